@@ -1,0 +1,18 @@
+"""Trees, their readers and corpus presets. Nothing here imports torch."""
+
+from treebanks.errors import InputError, Origin
+from treebanks.options import ReadOptions
+from treebanks.reading import Input, parse_trees, read_sentences, read_trees
+from treebanks.tree import Sentence, Tree
+
+__all__ = [
+    "Input",
+    "InputError",
+    "Origin",
+    "ReadOptions",
+    "Sentence",
+    "Tree",
+    "parse_trees",
+    "read_sentences",
+    "read_trees",
+]

@@ -1,0 +1,148 @@
+"""The reader for Penn-style brackets."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import accumulate
+from typing import NamedTuple
+
+from treebanks.errors import InputError, Origin
+from treebanks.files import Document
+from treebanks.options import ReadOptions
+from treebanks.tree import ROOT, Phrase, Tree
+
+# A bracket around one word is a single token, which halves the work of the loop.
+_TOKEN = re.compile(r"(\()\s*+([^\s()]*+)(?:\s++([^\s()]++)\s*+\))?|(\))|([^\s()]++)", re.ASCII)
+# CTB markup, the PTB copyright banner, and comments.
+_NOTE = re.compile(r"<|\*x\*|#")
+_TREE_START = re.compile(
+    r"^[ \t]*+\(\s*+[^\s()]*+\s*+\([^\s()]++\s|^[ \t]*+\([A-Z][^\s()a-z]*+ [^\n]*\)[ \t]*$",
+    re.MULTILINE | re.ASCII,
+)
+_WRAPPERS = ("", "TOP", "ROOT", "S1", "VROOT")
+_EMPTY_ELEMENT = "-NONE-"
+_NEVER_TAGS = frozenset(["ROOT", "S", "NP", "VP", "PP", "ADJP", "ADVP", "INTJ", "FRAG", "IP"])
+
+
+class _Bracketing(NamedTuple):
+    """A tree as written, before it is known whether its file has part-of-speech tags."""
+
+    origin: Origin
+    words: list[str]
+    phrases: list[Phrase]
+    """Brackets other than those around a single word."""
+    word_labels: list[str]
+    """The label of the bracket around each word alone, or "" where there is none."""
+
+
+def looks_like_brackets(text: str) -> bool:
+    return _TREE_START.search(text) is not None
+
+
+def read_brackets(document: Document, options: ReadOptions) -> list[Tree]:
+    bracketings = list(_scan(document))
+    tagged = options.tags == "yes" or (options.tags == "auto" and _has_tags(bracketings))
+    return [_clean(bracketing, tagged, options) for bracketing in bracketings]
+
+
+def _scan(document: Document) -> Iterator[_Bracketing]:
+    text = document.text
+    position, line = 0, 1
+    while first := _TOKEN.search(text, position):
+        line += text.count("\n", position, first.start())
+        origin = Origin(document.name, line)
+        if first[1]:
+            bracketing, position = _scan_tree(text, first.start(), origin)
+            line += text.count("\n", first.start(), position)
+            yield bracketing
+        elif _NOTE.match(text, first.start()):
+            position = text.find("\n", first.start()) + 1 or len(text)
+            line += 1
+        else:
+            raise InputError(
+                f"{first[0][:30]!r} stands outside any tree. Check the brackets; "
+                "if the file holds plain sentences, pass --format text",
+                origin,
+            )
+
+
+def _scan_tree(text: str, start: int, origin: Origin) -> tuple[_Bracketing, int]:
+    """The tree that opens at `start`, and the position after it."""
+    words: list[str] = []
+    word_labels: list[str] = []
+    phrases: list[Phrase] = []
+    open_phrases: list[int] = []
+    for token in _TOKEN.finditer(text, start):
+        opening, label, only_word, closing, bare_word = token.groups()
+        if only_word:
+            words.append(only_word)
+            word_labels.append(label)
+        elif opening:
+            # Only a wrapper lacks a label, so this is the next tree: ours was left open.
+            if not label and words:
+                break
+            open_phrases.append(len(phrases))
+            phrases.append((label, len(words), 0))
+        elif closing:
+            closed = open_phrases.pop()
+            label, first, _ = phrases[closed]
+            if first == len(words):
+                raise InputError(f"the bracket ({label}) holds no word", origin)
+            phrases[closed] = (label, first, len(words))
+        else:
+            words.append(bare_word)
+            word_labels.append("")
+        if not open_phrases:
+            return _Bracketing(origin, words, phrases, word_labels), token.end()
+    raise InputError("the tree that starts here lacks a closing bracket or a label", origin)
+
+
+def _has_tags(bracketings: list[_Bracketing]) -> bool:
+    """Decide for a whole file, since `(NP port)` alone could be a tag or a phrase."""
+    with_bare_words = [each for each in bracketings if "" in each.word_labels]
+    others = [each for each in bracketings if "" not in each.word_labels]
+    if all(label in _NEVER_TAGS for each in others for label in each.word_labels):
+        return False
+    if not with_bare_words:
+        return True
+    # Untagged treebanks do hold trees such as (S (NP It) (WHNP what)), but only short ones.
+    if sum(len(each.words) for each in others) < sum(len(each.words) for each in with_bare_words):
+        return False
+    raise InputError(
+        "a word here has no part-of-speech tag, though most of the file seems tagged. "
+        "Mend the tree, or pass --tags no if the innermost brackets are phrases",
+        with_bare_words[0].origin,
+    )
+
+
+def _clean(bracketing: _Bracketing, tagged: bool, options: ReadOptions) -> Tree:
+    origin, words, phrases, word_labels = bracketing
+    if _EMPTY_ELEMENT in word_labels and not options.keep_empty_elements:
+        kept = [label != _EMPTY_ELEMENT for label in word_labels]
+        moved = [0, *accumulate(kept)]
+        words = [word for word, keep in zip(words, kept, strict=True) if keep]
+        word_labels = [label for label in word_labels if label != _EMPTY_ELEMENT]
+        phrases = [(label, moved[i], moved[j]) for label, i, j in phrases if moved[i] < moved[j]]
+        if not words:
+            raise InputError("this tree holds only empty elements", origin)
+    if not tagged:
+        phrases += [(label, i, i + 1) for i, label in enumerate(word_labels) if label]
+        phrases.sort(key=lambda phrase: phrase[1])
+    elif "" in word_labels:
+        raise InputError(f"the word {words[word_labels.index('')]!r} has no tag", origin)
+    if not options.keep_function_tags:
+        phrases = [(_category(label), i, j) for label, i, j in phrases]
+    while phrases and phrases[0][0] in _WRAPPERS and phrases[0][1:] == (0, len(words)):
+        del phrases[0]
+    if not phrases or phrases[0][1:] != (0, len(words)):
+        phrases.insert(0, (ROOT, 0, len(words)))
+    if not all(label for label, _, _ in phrases):
+        raise InputError("a bracket inside this tree has no label", origin)
+    tags = tuple(word_labels) if tagged else None
+    return Tree(tuple(words), tuple(phrases), tags=tags, origin=origin)
+
+
+@lru_cache(maxsize=4096)
+def _category(label: str) -> str:
+    """NP-SBJ-1 and NP=2 give NP, and PTB's undecided ADVP|PRT gives ADVP."""
+    return re.split(r"[-=|]", label)[0] or label
