@@ -1,0 +1,98 @@
+"""`rnnglm perplexity`, `rnnglm score` and `rnnglm compare`."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+import rnnglm
+from cli.options import (
+    INPUT_HELP,
+    device_option,
+    json_option,
+    print_summary,
+    print_table,
+    read_options,
+    settings_options,
+)
+from rnnglm.settings import SamplingSettings
+
+
+def _check_output(ctx: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
+    """Before the computation, which can be long."""
+    if path and not os.access(path.parent, os.W_OK):
+        raise click.BadParameter(f"the folder {path.parent} is missing or read-only")
+    if path and path.exists() and path.suffix != ".jsonl":
+        raise click.BadParameter(f"{path} exists, and only a .jsonl file is ever replaced")
+    return path
+
+
+per_sentence_option = click.option(
+    "--per-sentence",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    callback=_check_output,
+    help="Also write each sentence's figures to this file, as JSON lines.",
+)
+
+
+def _report(result: "rnnglm.Perplexity", per_sentence: Path | None, as_json: bool) -> None:
+    print_summary(result.as_dict(), as_json)
+    if per_sentence:
+        from rnnglm.folder import write_atomically
+
+        lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in result.per_sentence())
+        write_atomically(per_sentence, "".join(lines).encode())
+
+
+@click.command(epilog=INPUT_HELP)
+@click.argument("folder", metavar="DIR")
+@click.argument("text", metavar="INPUT")
+@settings_options(SamplingSettings)
+@per_sentence_option
+@device_option
+@json_option
+@read_options
+def perplexity(per_sentence: Path | None, as_json: bool, **options: Any) -> None:
+    """The perplexity of a text; for an RNNG, summed over trees.
+
+    INPUT holds one tokenized sentence per line, or trees, of which only the words are read.
+    """
+    import samplers
+
+    _report(samplers.perplexity(**options), per_sentence, as_json)
+
+
+@click.command(epilog=INPUT_HELP)
+@click.argument("model", metavar="DIR")
+@click.argument("trees", metavar="INPUT")
+@per_sentence_option
+@device_option
+@json_option
+@read_options
+def score(per_sentence: Path | None, as_json: bool, **options: Any) -> None:
+    """The exact log p(tree, sentence) of given trees.
+
+    For an RNNG, the perplexity printed is an upper bound on the one summed over trees.
+    A linear model scores the words alone.
+    """
+    _report(rnnglm.score(**options), per_sentence, as_json)
+
+
+@click.command(epilog=INPUT_HELP)
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True)
+@click.option("--test", "text", metavar="INPUT", required=True, help="Sentences or trees.")
+@settings_options(SamplingSettings)
+@device_option
+@json_option
+@read_options
+def compare(as_json: bool, **options: Any) -> None:
+    """Several models' perplexities on one text, with intervals.
+
+    Each difference gets a 95% interval from a paired bootstrap over sentences. The models
+    must share a vocabulary.
+    """
+    import samplers
+
+    print_table(samplers.compare(**options), as_json)

@@ -1,0 +1,59 @@
+"""The entry point: the command table, logging, and errors without tracebacks."""
+
+import functools
+import io
+import logging
+import sys
+from typing import Any
+
+import click
+
+from cli import evaluate, train, treebank
+from rnnglm import __version__
+from treebanks import InputError
+
+
+class _Program(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise click.ClickException(str(error)) from None
+
+
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+@click.group(
+    cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="rnnglm")
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
+@click.pass_context
+def main(ctx: click.Context, quiet: bool) -> None:
+    """Train recurrent neural network grammars, and compare their perplexity, summed over
+    trees, with that of linear language models. Start with `rnnglm demo`."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    handler = _AboveProgressBars()
+    for logger in map(logging.getLogger, ["rnnglm", "treebanks"]):
+        logger.setLevel(logging.WARNING if quiet else logging.INFO)
+        logger.addHandler(handler)
+        ctx.call_on_close(functools.partial(logger.removeHandler, handler))
+
+
+for command in (
+    train.demo,
+    treebank.treebank,
+    train.train,
+    train.proposal,
+    evaluate.perplexity,
+    evaluate.score,
+    evaluate.compare,
+):
+    main.add_command(command)

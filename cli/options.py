@@ -1,0 +1,88 @@
+"""Options and output that several commands share."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, get_args
+
+import click
+
+from rnnglm.settings import Settings, option_name
+from treebanks import ReadOptions
+
+Command = Callable[..., None]
+
+INPUT_HELP = (
+    "INPUT is a file, a folder, a .gz, - for stdin, or a preset such as ptb-sample:train, "
+    "sinica:dev or ptb:test:FOLDER (`rnnglm treebank --help` lists them)."
+)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+device_option = click.option(
+    "--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N."
+)
+
+
+def read_options(command: Command) -> Command:
+    """Adds the options of `ReadOptions`, and hands them to the command as `read`."""
+    kinds = {field.name: field.type for field in dataclasses.fields(ReadOptions)}
+
+    @click.option("--encoding", help="Of the input files, such as gb18030.  [default: UTF-8]")
+    @click.option(
+        "--format",
+        type=click.Choice(get_args(kinds["format"])),
+        default="auto",
+        help="Of the input files.",
+    )
+    @click.option(
+        "--tags",
+        type=click.Choice(get_args(kinds["tags"])),
+        default="auto",
+        help="Whether the innermost brackets are part-of-speech tags.",
+    )
+    @click.option("--keep-function-tags", is_flag=True, help="Keep labels such as NP-SBJ-1 whole.")
+    @click.option("--keep-empty-elements", is_flag=True, help="Keep -NONE- leaves as words.")
+    @functools.wraps(command)
+    def with_read(**options: Any) -> None:
+        command(read=ReadOptions(**{name: options.pop(name) for name in kinds}), **options)
+
+    return with_read
+
+
+def settings_options(*classes: type[Settings]) -> Callable[[Command], Command]:
+    """Adds an option for each field. Only those that the user gives reach the command, so
+    that defaults and ranges are stated once, in the library."""
+    settings = {field.name: field for kind in classes for field in dataclasses.fields(kind)}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_given(**options: Any) -> None:
+            command(**{k: v for k, v in options.items() if k not in settings or v is not None})
+
+        decorated: Command = with_given
+        for name, field in reversed(settings.items()):
+            choices, text = field.metadata["choices"], field.metadata["help"]
+            decorated = click.option(
+                option_name(name),
+                type=click.Choice(choices) if choices else (*get_args(field.type), field.type)[0],
+                help=text if field.default is None else f"{text}  [default: {field.default}]",
+            )(decorated)
+        return decorated
+
+    return decorate
+
+
+def print_summary(summary: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(summary))
+        return
+    width = max(map(len, summary))
+    for key, value in summary.items():
+        spec = ",.2f" if isinstance(value, float) else "," if isinstance(value, int) else ""
+        click.echo(f"{key.replace('_', ' '):<{width}}  {value:{spec}}")
+
+
+def print_table(result: Any, as_json: bool) -> None:
+    """For a result that lays itself out as text."""
+    click.echo(json.dumps(result.as_dict()) if as_json else str(result))

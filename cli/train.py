@@ -1,0 +1,75 @@
+"""`rnnglm train`, `rnnglm proposal` and `rnnglm demo`."""
+
+import tempfile
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from cli.options import (
+    INPUT_HELP,
+    device_option,
+    json_option,
+    print_summary,
+    print_table,
+    read_options,
+    settings_options,
+)
+from rnnglm.models.registry import MODELS
+from rnnglm.settings import FittingSettings, RnngConfig, TrainingSettings
+
+
+@click.command(epilog=INPUT_HELP)
+@click.option("--model", type=click.Choice(list(MODELS)), required=True, help="What to train.")
+@click.option("--train", metavar="INPUT", required=True, help="Trees; for an LSTM, text will do.")
+@click.option("--dev", metavar="INPUT", required=True, help="Held-out data for early stopping.")
+@click.option("--out", metavar="DIR", required=True, help="The model folder to write.")
+@click.option("--overwrite", is_flag=True, help="Replace a model that is already in DIR.")
+@click.option("--vocabulary", metavar="FILE", help="Use exactly these words, listed one per line.")
+@settings_options(TrainingSettings, RnngConfig)
+@device_option
+@json_option
+@read_options
+def train(as_json: bool, **options: Any) -> None:
+    """Train a model, and for an RNNG its proposal too.
+
+    If a run is interrupted, repeat the command to resume it.
+    """
+    import samplers
+
+    print_summary(asdict(samplers.train(**options)), as_json)
+
+
+@click.group()
+def proposal() -> None:
+    """Manage the proposal that sums an RNNG over trees."""
+
+
+@proposal.command()
+@click.argument("folder", metavar="DIR")
+@settings_options(FittingSettings)
+@device_option
+def fit(**options: Any) -> None:
+    """Fit the guided proposal anew, in place of the one that `train` stored.
+
+    A longer fit lets fewer samples reach the same accuracy. The RNNG itself is not changed.
+    """
+    import samplers
+
+    samplers.fit_proposal(**options)
+
+
+@click.command()
+@click.option("--out", metavar="DIR", help="Keep the treebank and the two models here.")
+@device_option
+@json_option
+def demo(out: str | None, device: str, as_json: bool) -> None:
+    """Train and compare an RNNG and an LSTM on a made-up treebank.
+
+    It needs no download and about a minute. The trees come from a small ambiguous grammar,
+    whose true perplexity is printed beside the models'.
+    """
+    import samplers
+
+    with tempfile.TemporaryDirectory() as scratch:
+        print_table(samplers.demo(out or scratch, device=device), as_json)

@@ -1,0 +1,56 @@
+"""`rnnglm treebank`."""
+
+from dataclasses import asdict
+
+import click
+
+from cli.options import INPUT_HELP, json_option, print_summary, read_options
+from treebanks import InputError, ReadOptions, Tree, read_trees
+from treebanks.summary import WRITERS, statistics
+
+inputs_argument = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+
+
+@click.group()
+def treebank() -> None:
+    """Count or convert treebanks.
+
+    \b
+    Any command's INPUT can be a preset, with train, dev or test as SPLIT:
+      ptb-sample:SPLIT, sinica:SPLIT    NLTK's samples, downloaded when absent
+      ptb:SPLIT:FOLDER                  your Penn Treebank (ptb-dyer has section 24 as dev)
+      ctb5:SPLIT:FOLDER                 your CTB 5.1, split as by Liu and Zhang
+      ctb:SPLIT:FOLDER                  the same split of a UTF-8 release
+      ctb5-zhang-clark:SPLIT:FOLDER     the larger split (ctb-zhang-clark for UTF-8)
+    """
+
+
+def _read_all(inputs: tuple[str, ...], read: ReadOptions) -> list[Tree]:
+    return [tree for source in inputs for tree in read_trees(source, read)]
+
+
+@treebank.command(epilog=INPUT_HELP)
+@inputs_argument
+@json_option
+@read_options
+def stats(inputs: tuple[str, ...], as_json: bool, read: ReadOptions) -> None:
+    """Count trees, words and labels, as models will see them."""
+    print_summary(asdict(statistics(_read_all(inputs, read))), as_json)
+
+
+@treebank.command(epilog=INPUT_HELP)
+@inputs_argument
+@click.option(
+    "--to",
+    "form",
+    type=click.Choice(list(WRITERS)),
+    required=True,
+    help="Brackets without or with part-of-speech tags, the words alone, or an RNNG's actions.",
+)
+@read_options
+def convert(inputs: tuple[str, ...], form: str, read: ReadOptions) -> None:
+    """Print the cleaned trees, one per line."""
+    trees = _read_all(inputs, read)
+    if form == "tagged" and (untagged := next((t for t in trees if not t.tags), None)):
+        raise InputError("this tree has no part-of-speech tags to write", untagged.origin)
+    click.echo("\n".join(map(WRITERS[form], trees)))

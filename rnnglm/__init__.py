@@ -1,0 +1,30 @@
+"""Vocabularies, models, training and model folders. Sums over trees are in `samplers`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rnnglm.version import __version__
+
+if TYPE_CHECKING:
+    from rnnglm.comparison import Comparison
+    from rnnglm.folder import load
+    from rnnglm.results import Perplexity
+    from rnnglm.scoring import score
+    from rnnglm.vocabulary import Vocabulary
+
+__all__ = ["Comparison", "Perplexity", "Vocabulary", "__version__", "load", "score"]
+
+# Imported on first use, so that the command line can read the settings without torch.
+_MODULES = {
+    "Comparison": "comparison",
+    "Perplexity": "results",
+    "Vocabulary": "vocabulary",
+    "load": "folder",
+    "score": "scoring",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'rnnglm' has no attribute {name!r}")
+    return getattr(import_module(f"rnnglm.{_MODULES[name]}"), name)

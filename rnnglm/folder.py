@@ -1,0 +1,153 @@
+"""Model folders: JSON and safetensors only, so that opening one runs no code."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from rnnglm.models.base import LanguageModel
+from rnnglm.models.registry import model_class
+from rnnglm.version import __version__
+from rnnglm.vocabulary import Vocabulary
+from treebanks import InputError
+
+FORMAT_VERSION = 1
+PathLike = str | os.PathLike[str]
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """After a crash or a full disk, `path` holds either its old content or all of `data`."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", str(path)) from None
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_atomically(path, json.dumps(content, ensure_ascii=False, indent=1).encode())
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: Any = None) -> None:
+    """`notes` travel in the same file as JSON, so the two can never be out of step."""
+    on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    write_atomically(path, safetensors.torch.save(on_cpu, {"notes": json.dumps(notes)}))
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
+    with safetensors.safe_open(path, "pt") as file:
+        names = file.keys()
+        # Copied, because a tensor that maps its file keeps it from being replaced on Windows.
+        tensors = {name: file.get_tensor(name).clone() for name in names}
+        return tensors, json.loads(file.metadata()["notes"])
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Path]:
+    """Turns whatever a damaged file causes into an error that names it."""
+    try:
+        yield path
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        RuntimeError,
+        safetensors.SafetensorError,
+    ) as error:
+        raise InputError(f"missing or damaged ({error})", str(path)) from None
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, number = name.partition(":")
+    if name != "cpu" and (kind != "cuda" or not (number or "0").isdecimal()):
+        raise InputError(f"--device must be auto, cpu, cuda or cuda:N, not {name!r}")
+    if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
+        raise InputError(f"--device {name}: torch sees {torch.cuda.device_count()} CUDA devices")
+    return torch.device(name)
+
+
+class ModelFolder:
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.description = self.path / "model.json"
+        self.vocabulary = self.path / "vocabulary.json"
+        self.weights = self.path / "weights.safetensors"
+        self.log = self.path / "log.json"
+        self.checkpoint = self.path / "checkpoint.safetensors"
+
+    def proposal(self, name: str) -> Path:
+        return self.path / f"proposal-{name}.safetensors"
+
+    def files(self) -> list[Path]:
+        """Those of our files that exist. Nothing else in the folder is ever touched."""
+        fixed = [self.description, self.vocabulary, self.weights, self.log, self.checkpoint]
+        return [path for path in fixed if path.exists()] + list(
+            self.path.glob(self.proposal("*").name)
+        )
+
+    def check_writable(self) -> None:
+        """So that a run fails at once, and not at its first save."""
+        nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise InputError("not a folder that can be written", str(nearest))
+
+    def save(self, model: LanguageModel, training: Mapping[str, Any]) -> None:
+        vocabulary = model.vocabulary
+        write_json(self.vocabulary, {"classes": vocabulary.classes, "words": vocabulary.words})
+        write_tensors(self.weights, model.state_dict())
+        # Last, since it is what makes the folder a model.
+        description = {
+            "format_version": FORMAT_VERSION,
+            "rnnglm_version": __version__,
+            "model": model.name,
+            "config": asdict(model.config),
+            "inventories": model.inventories(),
+            "training": training,
+        }
+        write_json(self.description, description)
+
+    def load(self, device: str = "auto") -> LanguageModel:
+        if not self.description.is_file():
+            raise InputError("not a model folder: it has no model.json", str(self.path))
+        with reading(self.description) as path:
+            description = json.loads(path.read_bytes())
+            version = int(description["format_version"])
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"this model has format {version}, and rnnglm {__version__} reads up to "
+                f"{FORMAT_VERSION}. Upgrade rnnglm",
+                str(self.path),
+            )
+        with reading(self.vocabulary) as path:
+            vocabulary = Vocabulary(**json.loads(path.read_bytes()))
+        with reading(self.description), torch.random.fork_rng([]):
+            kind = model_class(description["model"])
+            config = kind.config_type(**description["config"])
+            model = kind(config, vocabulary, **description["inventories"])
+        with reading(self.weights) as path:
+            model.load_state_dict(read_tensors(path)[0])
+        return model.to(choose_device(device)).eval()
+
+
+def load(folder: PathLike, device: str = "auto") -> LanguageModel:
+    """The model in a folder, ready to score."""
+    return ModelFolder(folder).load(device)

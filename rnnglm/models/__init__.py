@@ -1,0 +1,1 @@
+"""Language models and the parts that they share."""

@@ -1,0 +1,84 @@
+"""The word embedding and softmax, and the dropout that every model applies in the same way."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+# Logits are made in blocks that fit the cache, which also bounds memory for any vocabulary.
+_BLOCK_LOGITS = 1 << 21
+# Vectors of the right length for the softmax are too short to drive an LSTM.
+_INPUT_SCALE = 4.0
+
+
+def dropout(values: Tensor, rate: float, training: bool, shape: tuple[int, ...] = ()) -> Tensor:
+    """Dropout with a mask of the given shape, shared along its axes of size one."""
+    if not training or not rate:
+        return values
+    # Several times faster on a CPU than the Bernoulli draws of torch's own dropout.
+    mask = torch.rand(shape or values.shape, device=values.device).ge_(rate).div_(1 - rate)
+    return values * mask
+
+
+def recurrent_weight(lstm: nn.Module, rate: float) -> Tensor:
+    """A one-layer LSTM's hidden-to-hidden matrix under weight dropout (Merity et al. 2018)."""
+    return dropout(lstm.get_parameter("weight_hh_l0"), rate, lstm.training)
+
+
+def lstm_layers(size: int, count: int) -> nn.ModuleList:
+    return nn.ModuleList(nn.LSTM(size, size) for _ in range(count))
+
+
+def start_from_frequencies(bias: Tensor, outcomes: np.ndarray) -> None:
+    """Set a softmax's bias to the log frequencies, so that no hidden unit is spent on them."""
+    counts = np.bincount(outcomes, minlength=len(bias)) + 1
+    with torch.no_grad():
+        bias.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+
+
+class TiedWords(nn.Module):
+    """One matrix that embeds words and predicts them."""
+
+    def __init__(self, count: int, size: int, word_dropout: float) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(count, size) * size**-0.5)
+        self.bias = nn.Parameter(torch.zeros(count))
+        self.word_dropout = word_dropout
+
+    def embed(self, words: Tensor) -> Tensor:
+        """[distinct words] -> [distinct words, size]. Training blanks some words for a batch."""
+        vectors = self.weight.index_select(0, words) * _INPUT_SCALE
+        return dropout(vectors, self.word_dropout, self.training, (len(words), 1))
+
+    def logits(self, features: Tensor) -> Tensor:
+        """[rows, size] -> [rows, vocabulary]"""
+        return torch.addmm(self.bias, features, self.weight.T)
+
+    def log_probs(self, features: Tensor, words: Tensor) -> Tensor:
+        """[rows, size], [rows] -> [rows]"""
+        if torch.is_grad_enabled():
+            return _WordLogProbs.apply(features, self.weight, self.bias, words)
+        rows = max(256, _BLOCK_LOGITS // len(self.bias))
+        blocks = zip(features.split(rows), words.split(rows), strict=True)
+        return torch.cat([_WordLogProbs.apply(x, self.weight, self.bias, y) for x, y in blocks])
+
+
+class _WordLogProbs(torch.autograd.Function):
+    """Linear layer and cross-entropy in one [rows, vocabulary] buffer; autograd would use four."""
+
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, words: Tensor) -> Tensor:
+        logits = torch.addmm(bias, features, weight.T)
+        ctx.log_probs = torch.log_softmax(logits, 1, out=logits)
+        ctx.save_for_backward(features, weight, words)
+        return ctx.log_probs.gather(1, words[:, None])[:, 0]
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        features, weight, words = ctx.saved_tensors
+        scale = -grads[0][:, None]
+        errors = ctx.log_probs.exp_()
+        del ctx.log_probs
+        errors[torch.arange(len(words), device=words.device), words] -= 1
+        return (errors @ weight) * scale, errors.T @ (features * scale), scale[:, 0] @ errors, None

@@ -1,0 +1,20 @@
+"""The table of models. Classes are named, not imported, so that `--help` needs no torch."""
+
+import pkgutil
+from typing import TYPE_CHECKING
+
+from treebanks import InputError
+
+if TYPE_CHECKING:
+    from rnnglm.models.base import LanguageModel
+
+MODELS = {
+    "rnng": "rnnglm.rnng.model:Rnng",
+    "lstm": "rnnglm.models.lstm:LstmModel",
+}
+
+
+def model_class(name: str) -> "type[LanguageModel]":
+    if name not in MODELS:
+        raise InputError(f"there is no model {name!r}; choose from {', '.join(MODELS)}")
+    return pkgutil.resolve_name(MODELS[name])

@@ -1,0 +1,1 @@
+"""The recurrent neural network grammar and its level-scheduled engine."""

@@ -1,0 +1,222 @@
+"""LSTMs over scheduled tries, with hand-written gradients.
+
+Autograd would build a full-size gradient for each weight and buffer at every level. Here
+the levels only pass gradients down, and each weight's gradient is one product at the end.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from rnnglm.rnng.trie import Level, Schedule
+
+_sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
+_tanh_backward = torch.ops.aten.tanh_backward.grad_input
+
+
+class Sweep:
+    """One LSTM layer's pass over a schedule. Gates are in torch's order: i, f, g, o."""
+
+    def __init__(self, schedule: Schedule, anchors: Tensor, weight: Tensor) -> None:
+        """anchors: [2, anchors, size], hidden and cell. weight: [4 size, size], recurrent."""
+        self.schedule, self.weight = schedule, weight
+        _, count, size = anchors.shape
+        self.states = anchors.new_empty(2, count + len(schedule.ranks), size)
+        self.states[:, :count] = anchors
+        self.hidden, self.cell = self.states
+        self._transposed = weight.T
+        self._recurrent = anchors.new_empty(len(schedule.slot_rows), 4 * size)
+        torch.mm(anchors[0], self._transposed, out=self._recurrent[:count])
+        self._kept: list[tuple[Tensor, ...]] = []
+
+    def new_states(self) -> Tensor:
+        return self.states[:, len(self.schedule.anchors) :]
+
+    def forward(self, level: Level, inputs: Tensor) -> None:
+        """inputs: [level's nodes, 4 size], already projected."""
+        gates = self._recurrent.index_select(0, level.parent_slots).add_(inputs)
+        enter, forget, candidate, output = gates.chunk(4, dim=1)
+        candidate = candidate.contiguous().tanh()
+        gates.sigmoid_()
+        parent_cell = self.cell.index_select(0, level.parent_rows)
+        cell = torch.mul(forget, parent_cell, out=self.cell[level.rows]).addcmul_(enter, candidate)
+        squashed = cell.tanh()
+        hidden = torch.mul(output, squashed, out=self.hidden[level.rows])
+        if parents := level.slots.stop - level.slots.start:
+            torch.mm(hidden[:parents], self._transposed, out=self._recurrent[level.slots])
+        if self.schedule.for_gradients:
+            self._kept.append((gates, enter, forget, candidate, output, parent_cell, squashed))
+
+    def start_backward(self) -> Tensor:
+        """Returns the buffer in which the caller adds up gradients of the hidden states."""
+        self._hidden_grad, self._cell_grad = torch.zeros_like(self.states)
+        self._recurrent_grad = self._recurrent.zero_()
+        return self._hidden_grad
+
+    def backward(self, level: Level) -> Tensor:
+        """The gradient of the level's inputs. Levels must come last to first."""
+        gates, enter, forget, candidate, output, parent_cell, squashed = self._kept.pop()
+        hidden_grad = self._hidden_grad[level.rows]
+        if parents := level.slots.stop - level.slots.start:
+            hidden_grad[:parents].addmm_(self._recurrent_grad[level.slots], self.weight)
+        cell_grad = hidden_grad * output
+        _tanh_backward(cell_grad, squashed, grad_input=cell_grad).add_(self._cell_grad[level.rows])
+
+        grad = torch.empty_like(gates)
+        enter_grad, forget_grad, candidate_grad, output_grad = grad.chunk(4, dim=1)
+        torch.mul(cell_grad, candidate, out=enter_grad)
+        torch.mul(cell_grad, parent_cell, out=forget_grad)
+        torch.mul(hidden_grad, squashed, out=output_grad)
+        _sigmoid_backward(grad, gates, grad_input=grad)
+        _tanh_backward(cell_grad * enter, candidate, grad_input=candidate_grad)
+        add_rows(self._cell_grad, level.parent_rows, cell_grad.mul_(forget))
+        add_rows(self._recurrent_grad, level.parent_slots, grad)
+        return grad
+
+    def weight_grad(self) -> Tensor:
+        return self._recurrent_grad.T @ self.hidden.index_select(0, self.schedule.slot_rows)
+
+
+def add_rows(target: Tensor, rows: Tensor, values: Tensor) -> None:
+    target.index_add_(0, rows, values)
+
+
+class TrieLayer(torch.autograd.Function):
+    """One LSTM layer over a trie. Only the hidden states carry gradients."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, inputs: Tensor, weight: Tensor, anchors: Tensor, schedule: Schedule, shared: bool
+    ) -> tuple[Tensor, Tensor]:
+        """inputs: projected, one row for each element if `shared`, else one for each node."""
+        sweep = Sweep(schedule, anchors, weight)
+        for level in schedule.levels.values():
+            rows = inputs.index_select(0, level.elements) if shared else inputs[level.nodes]
+            sweep.forward(level, rows)
+        ctx.sweep, ctx.shared, ctx.input_shape = sweep, shared, inputs.shape
+        hidden, cell = sweep.new_states()
+        ctx.mark_non_differentiable(cell)
+        ctx.set_materialize_grads(False)
+        return hidden, cell
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        sweep = ctx.sweep
+        del ctx.sweep
+        sweep.start_backward()[len(sweep.schedule.anchors) :] = grads[0]
+        inputs_grad = (grads[0].new_zeros if ctx.shared else grads[0].new_empty)(ctx.input_shape)
+        for level in reversed(sweep.schedule.levels.values()):
+            if ctx.shared:
+                add_rows(inputs_grad, level.elements, sweep.backward(level))
+            else:
+                inputs_grad[level.nodes] = sweep.backward(level)
+        return inputs_grad, sweep.weight_grad(), None, None, None
+
+
+class Closing(NamedTuple):
+    """Constituents whose two LSTMs have both ended by one level."""
+
+    places: slice
+    """Their place among the new constituents."""
+    end_rows: tuple[Tensor, ...]
+    nested: int
+    """How many of them, from the first, are children of other new constituents."""
+
+
+@dataclass(frozen=True)
+class CompositionPlan:
+    schedules: list[Schedule]
+    """Forward, then backward; likewise `anchors` and the `end_rows` of each closing."""
+    anchors: list[Tensor]
+    closings: dict[int, Closing]
+    count: int
+
+    @property
+    def levels(self) -> list[int]:
+        return sorted({*self.schedules[0].levels, *self.schedules[1].levels, *self.closings})
+
+
+class Composer(torch.autograd.Function):
+    """Composes nested constituents: relu(W [forward; backward] + b) over label and children.
+
+    Each direction advances as soon as its next child is ready, so all the constituents of a
+    batch take about as many levels as its deepest tree has nodes beside its spine.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any, plan: CompositionPlan, known: Tensor, *weights: Tensor
+    ) -> tuple[Tensor, ...]:
+        """known: [elements, size], the children that exist already.
+
+        Gives the [constituents, size] vectors, then each direction's new states.
+        """
+        input_weight, input_bias, output_weight, output_bias, *recurrent = weights
+        size = known.shape[1]
+        sweeps = [
+            Sweep(schedule, anchors, weight)
+            for schedule, anchors, weight in zip(
+                plan.schedules, plan.anchors, recurrent, strict=True
+            )
+        ]
+        vectors = known.new_empty(len(known) + plan.count, size)
+        vectors[: len(known)] = known
+        inputs = known.new_empty(len(vectors), 8 * size)
+        torch.addmm(input_bias, known, input_weight.T, out=inputs[: len(known)])
+        composed, composed_inputs = vectors[len(known) :], inputs[len(known) :]
+        ends = known.new_empty(plan.count, 2 * size)
+        directions = list(zip(sweeps, inputs.chunk(2, dim=1), strict=True))
+        for number in plan.levels:
+            for sweep, own_inputs in directions:
+                if level := sweep.schedule.levels.get(number):
+                    sweep.forward(level, own_inputs.index_select(0, level.elements))
+            if closing := plan.closings.get(number):
+                places, end_rows, nested = closing
+                last = [s.hidden.index_select(0, r) for s, r in zip(sweeps, end_rows, strict=True)]
+                both = torch.cat(last, dim=1, out=ends[places])
+                closed = torch.addmm(
+                    output_bias, both, output_weight.T, out=composed[places]
+                ).relu_()
+                if nested:
+                    out = composed_inputs[places][:nested]
+                    torch.addmm(input_bias, closed[:nested], input_weight.T, out=out)
+        ctx.kept = (plan, sweeps, vectors, inputs, ends)
+        ctx.save_for_backward(input_weight, output_weight)
+        new_states = [sweep.new_states() for sweep in sweeps]
+        ctx.mark_non_differentiable(*new_states)
+        ctx.set_materialize_grads(False)
+        return composed, *new_states
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        plan, sweeps, vectors, inputs, ends = ctx.kept
+        del ctx.kept
+        input_weight, output_weight = ctx.saved_tensors
+        known = len(vectors) - plan.count
+        inputs_grad, composed_grad = inputs.zero_(), grads[0].clone()
+        composed_inputs_grad, is_active = inputs_grad[known:], vectors[known:].sign()
+        hidden_grads = [sweep.start_backward() for sweep in sweeps]
+        directions = list(zip(sweeps, inputs_grad.chunk(2, dim=1), strict=True))
+        for number in reversed(plan.levels):
+            if closing := plan.closings.get(number):
+                places, end_rows, nested = closing
+                closed_grad = composed_grad[places]
+                if nested:
+                    closed_grad[:nested].addmm_(composed_inputs_grad[places][:nested], input_weight)
+                halves = (closed_grad.mul_(is_active[places]) @ output_weight).chunk(2, dim=1)
+                for hidden_grad, rows, half in zip(hidden_grads, end_rows, halves, strict=True):
+                    add_rows(hidden_grad, rows, half)
+            for sweep, own_grad in directions:
+                if level := sweep.schedule.levels.get(number):
+                    add_rows(own_grad, level.elements, sweep.backward(level))
+        return (
+            None,
+            inputs_grad[:known] @ input_weight,
+            inputs_grad.T @ vectors,
+            inputs_grad.sum(0),
+            composed_grad.T @ ends,
+            composed_grad.sum(0),
+            *(sweep.weight_grad() for sweep in sweeps),
+        )

@@ -1,0 +1,211 @@
+"""Computes the vectors of a forest, level by level.
+
+Scoring adds whole trees and computes once. Sampling adds one action to each of its rows and
+computes after every step. Either way, only the parts that are new are computed.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rnnglm.models.layers import dropout, recurrent_weight
+from rnnglm.rnng.cells import Closing, Composer, CompositionPlan, TrieLayer
+from rnnglm.rnng.forest import Forest
+from rnnglm.rnng.trie import Schedule, Trie, split_by_level
+
+if TYPE_CHECKING:
+    from rnnglm.rnng.model import Rnng
+
+
+# How many floats of LSTM state one engine may come to hold, as a rule of thumb.
+_FLOAT_BUDGET = 200_000_000
+_STATES_PER_WORD = 3
+
+
+def affordable_words(model: "Rnng") -> int:
+    """How many words, over trees that share nothing, to put through one engine."""
+    layers = 2 + sum(len(reader) for reader in model.readers.values())
+    floats_per_word = _STATES_PER_WORD * layers * 2 * max(model.config.size, 128)
+    return max(1, _FLOAT_BUDGET // floats_per_word)
+
+
+class Store:
+    """Vectors by number. They arrive a batch at a time, in their schedule's order."""
+
+    def __init__(self, first: Tensor) -> None:
+        self._vectors = first
+        self._rows = np.arange(len(first))
+        self._count = len(first)
+
+    def add(self, vectors: Tensor, ranks: np.ndarray) -> None:
+        start, self._count = self._count, self._count + len(vectors)
+        if self._count > len(self._rows):
+            capacity = max(self._count, 4 * start)
+            self._rows = np.resize(self._rows, capacity)
+            old, self._vectors = self._vectors, vectors.new_empty(capacity, vectors.shape[1])
+            self._vectors[:start] = old[:start]
+        self._vectors[start : self._count] = vectors
+        self._rows[start : self._count] = start + ranks
+
+    def __getitem__(self, numbers: np.ndarray) -> Tensor:
+        rows = torch.from_numpy(self._rows[numbers]).to(self._vectors.device)
+        return self._vectors.index_select(0, rows)
+
+
+class LayerStates:
+    """The hidden and cell vectors of one LSTM layer at each node of a trie."""
+
+    def __init__(self, zero: Tensor) -> None:
+        self.hidden, self.cell = Store(zero), Store(zero)
+
+    def anchors(self, schedule: Schedule) -> Tensor:
+        return torch.stack([self.hidden[schedule.anchors], self.cell[schedule.anchors]]).detach()
+
+    def add(self, hidden: Tensor, cell: Tensor, schedule: Schedule) -> None:
+        self.hidden.add(hidden, schedule.ranks)
+        self.cell.add(cell, schedule.ranks)
+
+
+class Engine:
+    """Time and memory are linear in the number of distinct stacks and subtrees.
+
+    Gradients do not flow from one `compute` into an earlier one.
+    """
+
+    def __init__(self, model: "Rnng") -> None:
+        self.model = model
+        self.forest = Forest(model.transitions)
+        zero = model.words.bias.new_zeros(1, model.config.size)
+        self._constituents = Store(zero[:0])
+        self._directions = (LayerStates(zero), LayerStates(zero))
+        lstm = model.composition
+        self._composition_inputs = (
+            torch.cat([lstm.weight_ih_l0, lstm.weight_ih_l0_reverse]),
+            torch.cat(
+                [
+                    lstm.bias_ih_l0 + lstm.bias_hh_l0,
+                    lstm.bias_ih_l0_reverse + lstm.bias_hh_l0_reverse,
+                ]
+            ),
+        )
+        self._layers = {
+            name: [LayerStates(zero) for _ in layers] for name, layers in model.readers.items()
+        }
+        # With full conditioning: the two further tries, and each state's node in them.
+        self._tries = {"stack": self.forest.stacks, "words": Trie(), "moves": Trie()}
+        self._nodes = {"words": [0], "moves": [0]}
+
+    def compute(self) -> None:
+        """Bring the vectors up to date with the forest."""
+        self._compose()
+        if "words" in self._layers:
+            self._extend_histories()
+        for name in self._layers:
+            if self._tries[name].scheduled < len(self._tries[name].parents):
+                self._run(name)
+
+    def summary(self, states: np.ndarray) -> Tensor:
+        """The sum of the top hidden vectors of the model's LSTMs: [states, size]."""
+        total = self._layers["stack"][-1].hidden[states]
+        for name in list(self._layers)[1:]:
+            nodes = np.array([self._nodes[name][state] for state in states.tolist()])
+            total = total + self._layers[name][-1].hidden[nodes]
+        return total
+
+    def _extend_histories(self) -> None:
+        word_nodes, move_nodes = self._nodes["words"], self._nodes["moves"]
+        reduce = self.model.transitions.reduce_symbol
+        for previous, symbol in self.forest.sources[len(word_nodes) :]:
+            words = word_nodes[previous]
+            word_nodes.append(
+                self._tries["words"].extend(words, symbol) if symbol < reduce else words
+            )
+            move_nodes.append(
+                self._tries["moves"].extend(move_nodes[previous], max(symbol - reduce + 1, 0))
+            )
+
+    def _embed(self, elements: np.ndarray) -> Tensor:
+        """Sorted, distinct elements -> [elements, size]"""
+        model, transitions = self.model, self.model.transitions
+        bounds = elements.searchsorted([transitions.word_count, transitions.symbol_count])
+        words, labels, constituents = np.split(elements, bounds)
+        return torch.cat(
+            [
+                model.words.embed(model.tensor(words)),
+                model.label_embedding(model.tensor(labels - transitions.reduce_symbol - 1)),
+                self._constituents[constituents - transitions.symbol_count],
+            ]
+        )
+
+    def _run(self, name: str) -> None:
+        model, config, trie = self.model, self.model.config, self._tries[name]
+        elements, rows = np.unique(trie.new_elements(), return_inverse=True)
+        schedule = trie.schedule(rows, model.device)
+        vectors = (
+            model.move_embedding(model.tensor(elements))
+            if name == "moves"
+            else self._embed(elements)
+        )
+        for depth, (lstm, states) in enumerate(
+            zip(model.readers[name], self._layers[name], strict=True)
+        ):
+            vectors = dropout(
+                vectors, config.layer_dropout if depth else config.dropout, model.training
+            )
+            inputs = nn.functional.linear(
+                vectors, lstm.weight_ih_l0, lstm.bias_ih_l0 + lstm.bias_hh_l0
+            )
+            weight = recurrent_weight(lstm, config.weight_dropout)
+            vectors, cell = TrieLayer.apply(
+                inputs, weight, states.anchors(schedule), schedule, not depth
+            )
+            states.add(vectors, cell, schedule)
+
+    def _compose(self) -> None:
+        model, forest = self.model, self.forest
+        if forest.composed == len(forest.compositions):
+            return
+        first_new = model.transitions.symbol_count + forest.composed
+        *end_nodes, levels = np.array(forest.compositions[forest.composed :]).T
+        forest.composed = len(forest.compositions)
+        tries = (forest.forward_children, forest.backward_children)
+
+        children = [trie.new_elements() for trie in tries]
+        distinct = np.unique(np.concatenate(children))
+        known, nested = np.split(distinct, distinct.searchsorted([first_new]))
+        is_outermost = np.ones(len(levels), dtype=bool)
+        is_outermost[nested - first_new] = False
+        order = np.argsort(2 * levels + is_outermost, kind="stable")
+        ranks = np.argsort(order)
+        input_rows = np.concatenate([np.arange(len(known)), len(known) + ranks[nested - first_new]])
+        schedules = [
+            trie.schedule(input_rows[distinct.searchsorted(elements)], model.device, wanted=ends)
+            for trie, elements, ends in zip(tries, children, end_nodes, strict=True)
+        ]
+        end_rows = np.stack(
+            [s.rows(ends[order]) for s, ends in zip(schedules, end_nodes, strict=True)]
+        )
+        closings = {
+            number: Closing(places, rows.unbind(), int((~is_outermost[order[places]]).sum()))
+            for number, places, rows in split_by_level(levels, end_rows, model.device)
+        }
+        anchors = [states.anchors(s) for states, s in zip(self._directions, schedules, strict=True)]
+        plan = CompositionPlan(schedules, anchors, closings, len(levels))
+
+        lstm = model.composition
+        composed, *new_states = Composer.apply(
+            plan,
+            dropout(self._embed(known), model.config.dropout, model.training),
+            *self._composition_inputs,
+            model.composition_output.weight,
+            model.composition_output.bias,
+            lstm.weight_hh_l0,
+            lstm.weight_hh_l0_reverse,
+        )
+        self._constituents.add(composed, ranks)
+        for states, (hidden, cell), schedule in zip(
+            self._directions, new_states, schedules, strict=True
+        ):
+            states.add(hidden, cell, schedule)

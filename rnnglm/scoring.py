@@ -1,0 +1,58 @@
+"""Exact log probabilities: of sentences for a linear model, and of given trees for an RNNG."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+
+from rnnglm.folder import PathLike, load
+from rnnglm.models.base import LanguageModel
+from rnnglm.progress import Progress
+from rnnglm.results import Perplexity
+from treebanks import Input, ReadOptions, read_sentences, read_trees
+
+_BATCH_SYMBOLS = 6000
+
+
+def batches_within(costs: np.ndarray, order: np.ndarray, limit: float) -> Iterator[np.ndarray]:
+    """Cut `order` into the longest runs that cost at most `limit`, or that hold a single item."""
+    totals = costs[order].cumsum()
+    start = 0
+    while start < len(order):
+        spent = totals[start - 1] if start else 0
+        end = max(start + 1, int(totals.searchsorted(spent + limit, side="right")))
+        yield order[start:end]
+        start = end
+
+
+@torch.no_grad()
+def log_probs(
+    model: LanguageModel, examples: Sequence[np.ndarray], progress: Progress | None = None
+) -> np.ndarray:
+    """The log probability of each encoded example, in bounded memory."""
+    lengths = np.array([len(example) for example in examples])
+    results, done = np.empty(len(examples)), 0
+    for batch in batches_within(lengths, lengths.argsort(kind="stable"), _BATCH_SYMBOLS):
+        results[batch] = model([examples[index] for index in batch]).cpu().numpy()
+        done += lengths[batch].sum()
+        if progress:
+            progress.show(done / lengths.sum())
+    return results
+
+
+def score(
+    model: LanguageModel | PathLike,
+    trees: Input,
+    *,
+    device: str = "auto",
+    read: ReadOptions | None = None,
+) -> Perplexity:
+    """log p(tree, sentence) under an RNNG, or log p(sentence) under a linear model."""
+    model = model.eval() if isinstance(model, LanguageModel) else load(model, device)
+    sentences = (read_trees if model.uses_trees else read_sentences)(trees, read)
+    started = time.monotonic()
+    with Progress("Scoring") as progress:
+        results = log_probs(model, [model.encode(each) for each in sentences], progress)
+    method = {"trees": "given"} if model.uses_trees else {}
+    return Perplexity.of(model, sentences, results, time.monotonic() - started, method)

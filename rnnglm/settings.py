@@ -1,0 +1,93 @@
+"""Every setting of a model or a training run, with its default, range and description.
+
+Free of torch, so that the command line can list the settings quickly.
+"""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from treebanks import InputError
+
+
+def _setting(
+    default: Any, text: str, low: float = 0, below: float = math.inf, choices: tuple[str, ...] = ()
+) -> Any:
+    return field(
+        default=default, metadata={"help": text, "range": (low, below), "choices": choices}
+    )
+
+
+def option_name(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, name = getattr(self, setting.name), option_name(setting.name)
+            low, below = setting.metadata["range"]
+            if choices := setting.metadata["choices"]:
+                if value not in choices:
+                    raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+            elif value is not None and not low <= value < below:
+                upper = f" and below {below:,}" if below < math.inf else ""
+                raise InputError(f"{name} must be at least {low}{upper}, not {value}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelConfig(Settings):
+    size: int = _setting(256, "Units in each layer and embedding.", 1, 10_000)
+    layers: int = _setting(2, "LSTM layers.", 1, 100)
+    dropout: float = _setting(0.4, "Dropout on inputs and outputs.", below=1)
+    layer_dropout: float = _setting(0.2, "Dropout between LSTM layers.", below=1)
+    weight_dropout: float = _setting(0.3, "Dropout on recurrent weights.", below=1)
+    word_dropout: float = _setting(0.1, "Share of word types blanked in a batch.", below=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RnngConfig(ModelConfig):
+    conditioning: str = _setting(
+        "full",
+        "What an RNNG predicts from: the stack alone, or also the words and actions so far.",
+        choices=("stack", "full"),
+    )
+    max_open: int = _setting(100, "Most constituents that an RNNG may have open.", 1)
+    max_unary: int = _setting(6, "Most constituents that an RNNG may stack on one span.", 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSettings(Settings):
+    epochs: int = _setting(16, "Most passes over the training data.", 1)
+    max_minutes: float | None = _setting(None, "Time budget, proposal fitting included.", 0.01)
+    patience: int = _setting(3, "Stop after this many epochs with no gain on dev.", 1)
+    batch_size: int = _setting(32, "Sentences per update.", 1)
+    learning_rate: float = _setting(0.008, "AdamW's peak learning rate.", 1e-9)
+    weight_decay: float | None = _setting(
+        None, "AdamW's weight decay. By default it weakens as the corpus grows."
+    )
+    min_count: int = _setting(2, "Rarer training words become unknown-word classes.", 1)
+    seed: int = _setting(0, "Seed of all randomness.", below=2**32)
+
+    def weight_decay_for(self, steps_per_epoch: int) -> float:
+        """By default, weights fade over about four epochs, whatever the size of an epoch."""
+        if self.weight_decay is not None:
+            return self.weight_decay
+        return 32 / max(steps_per_epoch, 100)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittingSettings(Settings):
+    updates: int | None = _setting(
+        None, "Batches to learn from. By default, as many as `train` uses.", 1
+    )
+    max_minutes: float | None = _setting(None, "Time budget.", 0.01)
+    seed: int = _setting(0, "Seed of all randomness.", below=2**32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SamplingSettings(Settings):
+    proposal: str = _setting("guided", "Where an RNNG's trees are drawn from.", choices=("guided",))
+    samples: int = _setting(200, "Trees to draw for each sentence.", 2, 10**7)
+    seed: int = _setting(0, "Seed of all randomness.", below=2**32)

@@ -1,0 +1,61 @@
+"""The update rule and the batching, for models and proposals alike."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from treebanks import InputError
+
+_WARMUP_STEPS = 50
+_DECAYING_SHARE = 0.6
+_MAX_GRADIENT_NORM = 1.0
+# Batches are sorted by length within pools this large: less padding, yet still well mixed.
+_BATCHES_PER_POOL = 4
+
+
+def shuffled_batches(lengths: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
+    order = rng.permutation(len(lengths))
+    pools = np.arange(len(order)) // (size * _BATCHES_PER_POOL)
+    order = order[np.lexsort((lengths[order], pools))]
+    return [order[start : start + size] for start in rng.permutation(range(0, len(order), size))]
+
+
+class Optimizer:
+    """AdamW with clipping. The rate warms up, holds, and falls to nearly zero at the end."""
+
+    def __init__(self, network: nn.Module, learning_rate: float, weight_decay: float) -> None:
+        self.learning_rate = learning_rate
+        self.parameters = list(network.parameters())
+        groups = [
+            {"params": [p for p in self.parameters if p.ndim > 1], "weight_decay": weight_decay},
+            {"params": [p for p in self.parameters if p.ndim == 1], "weight_decay": 0.0},
+        ]
+        self.adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+
+    def update(self, loss: Tensor, step: int, done: float) -> None:
+        """`step` counts from 1, and `done` is the share of the run that has passed."""
+        share = min(1, step / _WARMUP_STEPS) * min(1, (1 - done) / _DECAYING_SHARE + 0.02)
+        for group in self.adam.param_groups:
+            group["lr"] = self.learning_rate * share
+        self.adam.zero_grad()
+        loss.backward()
+        norm = nn.utils.clip_grad_norm_(self.parameters, _MAX_GRADIENT_NORM)
+        if not math.isfinite(loss.item() + norm.item()):
+            raise InputError(
+                f"the loss stopped being finite at update {step}; anything saved before is "
+                "intact. Try a lower --learning-rate"
+            )
+        self.adam.step()
+
+    def tensors(self) -> dict[str, Tensor]:
+        state = self.adam.state_dict()["state"]
+        return {f"{index}.{name}": value for index in state for name, value in state[index].items()}
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        state: dict[int, dict[str, Tensor]] = {}
+        for key, value in tensors.items():
+            index, name = key.split(".")
+            state.setdefault(int(index), {})[name] = value
+        self.adam.load_state_dict({**self.adam.state_dict(), "state": state})
