@@ -53,7 +53,14 @@ def read_options(command: Command) -> Command:
 def settings_options(*classes: type[Settings]) -> Callable[[Command], Command]:
     """Adds an option for each field. Only those that the user gives reach the command, so
     that defaults and ranges are stated once, in the library."""
-    settings = {field.name: field for kind in classes for field in dataclasses.fields(kind)}
+    settings: dict[str, dataclasses.Field[Any]] = {}
+    defaults: dict[str, str] = {}
+    for kind in classes:
+        for field in dataclasses.fields(kind):
+            if settings.setdefault(field.name, field).default == field.default:
+                defaults[field.name] = str(field.default)
+            else:
+                defaults[field.name] += f"; {kind.scope}: {field.default}"
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -66,7 +73,7 @@ def settings_options(*classes: type[Settings]) -> Callable[[Command], Command]:
             decorated = click.option(
                 option_name(name),
                 type=click.Choice(choices) if choices else (*get_args(field.type), field.type)[0],
-                help=text if field.default is None else f"{text}  [default: {field.default}]",
+                help=text if field.default is None else f"{text}  [default: {defaults[name]}]",
             )(decorated)
         return decorated
 

@@ -16,7 +16,13 @@ from cli.options import (
     settings_options,
 )
 from rnnglm.models.registry import MODELS
-from rnnglm.settings import FittingSettings, RnngConfig, TrainingSettings
+from rnnglm.settings import (
+    FittingSettings,
+    ModelConfig,
+    RnngConfig,
+    RnngTrainingSettings,
+    TrainingSettings,
+)
 
 
 @click.command(epilog=INPUT_HELP)
@@ -26,7 +32,7 @@ from rnnglm.settings import FittingSettings, RnngConfig, TrainingSettings
 @click.option("--out", metavar="DIR", required=True, help="The model folder to write.")
 @click.option("--overwrite", is_flag=True, help="Replace a model that is already in DIR.")
 @click.option("--vocabulary", metavar="FILE", help="Use exactly these words, listed one per line.")
-@settings_options(TrainingSettings, RnngConfig)
+@settings_options(TrainingSettings, RnngTrainingSettings, ModelConfig, RnngConfig)
 @device_option
 @json_option
 @read_options

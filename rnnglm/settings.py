@@ -5,7 +5,7 @@ Free of torch, so that the command line can list the settings quickly.
 
 import math
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, ClassVar
 
 from treebanks import InputError
 
@@ -24,6 +24,9 @@ def option_name(setting: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    scope: ClassVar[str] = ""
+    """The model whose defaults these are, if they are not everyone's."""
+
     def __post_init__(self) -> None:
         for setting in fields(self):
             value, name = getattr(self, setting.name), option_name(setting.name)
@@ -36,18 +39,27 @@ class Settings:
                 raise InputError(f"{name} must be at least {low}{upper}, not {value}")
 
 
+_EPOCHS = "Most passes over the training data."
+_DROPOUT = "Dropout on inputs and outputs."
+_LAYER_DROPOUT = "Dropout between LSTM layers."
+
+
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig(Settings):
     size: int = _setting(256, "Units in each layer and embedding.", 1, 10_000)
     layers: int = _setting(2, "LSTM layers.", 1, 100)
-    dropout: float = _setting(0.4, "Dropout on inputs and outputs.", below=1)
-    layer_dropout: float = _setting(0.2, "Dropout between LSTM layers.", below=1)
+    dropout: float = _setting(0.45, _DROPOUT, below=1)
+    layer_dropout: float = _setting(0.3, _LAYER_DROPOUT, below=1)
     weight_dropout: float = _setting(0.3, "Dropout on recurrent weights.", below=1)
     word_dropout: float = _setting(0.1, "Share of word types blanked in a batch.", below=1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class RnngConfig(ModelConfig):
+    scope: ClassVar[str] = "rnng"
+
+    dropout: float = _setting(0.35, _DROPOUT, below=1)
+    layer_dropout: float = _setting(0.2, _LAYER_DROPOUT, below=1)
     conditioning: str = _setting(
         "full",
         "What an RNNG predicts from: the stack alone, or also the words and actions so far.",
@@ -59,7 +71,7 @@ class RnngConfig(ModelConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings(Settings):
-    epochs: int = _setting(16, "Most passes over the training data.", 1)
+    epochs: int = _setting(30, _EPOCHS, 1)
     max_minutes: float | None = _setting(None, "Time budget, proposal fitting included.", 0.01)
     patience: int = _setting(3, "Stop after this many epochs with no gain on dev.", 1)
     batch_size: int = _setting(32, "Sentences per update.", 1)
@@ -75,6 +87,13 @@ class TrainingSettings(Settings):
         if self.weight_decay is not None:
             return self.weight_decay
         return 32 / max(steps_per_epoch, 100)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RnngTrainingSettings(TrainingSettings):
+    scope: ClassVar[str] = "rnng"
+
+    epochs: int = _setting(12, _EPOCHS, 1)
 
 
 @dataclass(frozen=True, kw_only=True)

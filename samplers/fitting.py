@@ -8,7 +8,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +22,14 @@ from rnnglm.training.optimizer import Optimizer, shuffled_batches
 from samplers.guide import Guide, Observation, Walk
 from samplers.guided import GuidedProposal
 
-_BATCH_SIZE = 32
+_BATCH_SIZE = 16
 _LEARNING_RATE = 0.003
 _WEIGHT_DECAY = 0.01
 # Drawing a tree costs more than learning from it, so each is used this many times.
-_USES = 4
+_USES = 6
+# A tree is given up after this many actions, or this many times the median number.
 _MAX_ACTIONS = 400
+_MAX_MEDIANS = 5
 _MAX_ROUND_TREES = 512
 
 
@@ -67,7 +69,7 @@ def _batches(model: Rnng, rng: np.random.Generator) -> Iterator[tuple[Walk, Obse
     most = min(_MAX_ROUND_TREES, max(1, affordable_words(model) // 50))
     for number in count():
         # Small rounds first, so that a short time budget still buys some updates.
-        fresh = _draw_round(model, min(most, _BATCH_SIZE * (number + 1) ** 2), rng)
+        fresh = _draw_round(model, min(most, 32 * (number + 1) ** 2), rng)
         if fresh is None:
             yield None
             continue
@@ -86,7 +88,12 @@ def _batches(model: Rnng, rng: np.random.Generator) -> Iterator[tuple[Walk, Obse
 @torch.no_grad()
 def _draw_round(model: Rnng, trees: int, rng: np.random.Generator) -> _Round | None:
     engine = Engine(model)
-    derivations = generate(engine, trees, _MAX_ACTIONS, rng)
+    derivations: list[np.ndarray] = []
+    for actions, ended in enumerate(islice(generate(engine, trees, rng), _MAX_ACTIONS), start=1):
+        derivations += ended
+        # A step costs nearly as much for the last few trees as for hundreds.
+        if len(derivations) > trees // 2 and actions > _MAX_MEDIANS * len(derivations[trees // 2]):
+            break
     if not derivations:
         return None
     # Generation has computed these states already.

@@ -49,7 +49,7 @@ def _fit(folder: PathLike, device: str, updates: int | None, seconds: float, see
 
 
 def _default_updates(folder: PathLike) -> int:
-    """In proportion to the RNNG's training, and so that fitting takes under half as long."""
+    """In proportion to the RNNG's training, so that fitting takes about half as long."""
     with reading(ModelFolder(folder).log) as path:
         sentences = json.loads(path.read_bytes())[-1]["sentences"]
-    return min(max(sentences // 20, 100), 30_000)
+    return min(max(sentences // 7, 50), 60_000)

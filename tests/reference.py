@@ -6,7 +6,33 @@ from itertools import product
 
 import torch
 
+from rnnglm.rnng.model import Rnng
+from rnnglm.settings import RnngConfig
+from rnnglm.vocabulary import Vocabulary
 from treebanks import Tree
+
+
+def random_rnng(words="abc", labels="XY", **config):
+    """In double precision, with weights large enough for every part to matter."""
+    torch.manual_seed(0)
+    model = Rnng(RnngConfig(**{"size": 6, **config}), Vocabulary(words), list(labels)).double()
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, std=0.4)
+    return model.eval()
+
+
+def random_tree(rng, words="abc", labels="XY", depth=4):
+    def actions(depth):
+        yield "NT", rng.choice(labels)
+        for _ in range(rng.choice([1, 1, 2, 2, 3, 4])):
+            yield from (
+                actions(depth - 1)
+                if depth > 1 and rng.random() < 0.5
+                else [("GEN", rng.choice(words))]
+            )
+        yield "REDUCE", ""
+
+    return Tree.from_actions(actions(depth))
 
 
 def last_state(layers, vectors):

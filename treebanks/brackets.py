@@ -16,8 +16,12 @@ _TOKEN = re.compile(r"(\()\s*+([^\s()]*+)(?:\s++([^\s()]++)\s*+\))?|(\))|([^\s()
 # CTB markup, the PTB copyright banner, and comments.
 _NOTE = re.compile(r"<|\*x\*|#")
 _TREE_START = re.compile(
-    r"^[ \t]*+\(\s*+[^\s()]*+\s*+\([^\s()]++\s|^[ \t]*+\([A-Z][^\s()a-z]*+ [^\n]*\)[ \t]*$",
-    re.MULTILINE | re.ASCII,
+    r"""^[ \t]*+ \( (?:
+        \s*+ [^\s()]*+ \s*+ \( [^\s()]++ \s          # (S (NP ...   or   ( (S ...
+        | \s*+ [A-Z]*+ \s*+ \( \s*+ [A-Z][^\s()a-z]*+ \s*+ \(    # ( S ( NP ( ...
+        | [A-Z][^\s()a-z]*+ [ ] [^\n]* \) [ \t]*$     # (S a (NP b))
+    )""",
+    re.MULTILINE | re.ASCII | re.VERBOSE,
 )
 _WRAPPERS = ("", "TOP", "ROOT", "S1", "VROOT")
 _EMPTY_ELEMENT = "-NONE-"

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from rnnglm.models.layers import TiedWords, start_from_frequencies
-from rnnglm.settings import ModelConfig
+from rnnglm.settings import ModelConfig, TrainingSettings
 from rnnglm.vocabulary import Vocabulary
 from treebanks import Sentence
 
@@ -17,6 +17,7 @@ from treebanks import Sentence
 class LanguageModel(nn.Module, ABC):
     name: ClassVar[str]
     config_type: ClassVar[type[ModelConfig]] = ModelConfig
+    settings_type: ClassVar[type[TrainingSettings]] = TrainingSettings
     uses_trees: ClassVar[bool] = False
     """True if the model gives p(tree, sentence) and not p(sentence)."""
 

@@ -1,5 +1,7 @@
 """Drawing trees and their words from an RNNG."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,17 +20,15 @@ def choose(logits: Tensor, rng: np.random.Generator) -> np.ndarray:
 
 
 @torch.no_grad()
-def generate(
-    engine: Engine, count: int, max_actions: int, rng: np.random.Generator
-) -> list[np.ndarray]:
-    """The derivations, out of `count` drawn, that end within `max_actions`.
+def generate(engine: Engine, count: int, rng: np.random.Generator) -> Iterator[list[np.ndarray]]:
+    """Draw `count` trees in step, and after each action yield the derivations that it ended.
 
-    Their states stay in the engine.
+    A poorly trained model may never end a tree, so the caller decides when to stop. All the
+    states stay in the engine.
     """
     model, forest = engine.model, engine.forest
     states = np.full(count, START)
-    last_states: list[int] = []
-    for _ in range(max_actions):
+    while len(states):
         engine.compute()
         features = model.features(engine, states)
         legal = model.transitions.legal(forest.shape(states))
@@ -36,8 +36,5 @@ def generate(
         words = np.zeros_like(moves)
         words[moves == GEN] = choose(model.words.logits(features[model.tensor(moves == GEN)]), rng)
         following = forest.advance(states, model.transitions.symbols(moves, words))
-        last_states += states[following == FINISHED].tolist()
+        yield [forest.derivation(state) for state in states[following == FINISHED].tolist()]
         states = following[following != FINISHED]
-        if not len(states):
-            break
-    return [forest.derivation(state) for state in last_states]

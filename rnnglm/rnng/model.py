@@ -11,7 +11,7 @@ from rnnglm.models.base import LanguageModel
 from rnnglm.models.layers import TiedWords, dropout, lstm_layers, start_from_frequencies
 from rnnglm.rnng.engine import Engine
 from rnnglm.rnng.transitions import GEN, Transitions
-from rnnglm.settings import RnngConfig
+from rnnglm.settings import RnngConfig, RnngTrainingSettings
 from rnnglm.vocabulary import Vocabulary
 from treebanks import InputError, Sentence, Tree
 from treebanks import tree as actions
@@ -22,6 +22,7 @@ class Rnng(LanguageModel):
 
     name = "rnng"
     config_type = RnngConfig
+    settings_type = RnngTrainingSettings
     uses_trees = True
     config: RnngConfig
 

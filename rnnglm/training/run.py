@@ -11,7 +11,7 @@ import torch
 from rnnglm.folder import ModelFolder, PathLike, choose_device, read_tensors, reading
 from rnnglm.models.registry import model_class
 from rnnglm.progress import logger
-from rnnglm.settings import TrainingSettings, option_name
+from rnnglm.settings import option_name
 from rnnglm.training.corpus import Corpus
 from rnnglm.training.trainer import Trainer
 from rnnglm.vocabulary import Vocabulary
@@ -57,10 +57,10 @@ class TrainingRun:
         self._started = time.monotonic()
         kind = model_class(model)
         own = {f.name: settings.pop(f.name) for f in fields(kind.config_type) if f.name in settings}
-        if strays := settings.keys() - {field.name for field in fields(TrainingSettings)}:
+        if strays := settings.keys() - {field.name for field in fields(kind.settings_type)}:
             raise InputError(f"{option_name(min(strays))} is not a setting of the {model} model")
         config = kind.config_type(**own)
-        self.settings = TrainingSettings(**settings)
+        self.settings = kind.settings_type(**settings)
         self.device = choose_device(device)
         self.folder = ModelFolder(out)
         if self.folder.files() and not self.folder.checkpoint.exists() and not overwrite:

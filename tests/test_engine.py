@@ -1,0 +1,118 @@
+"""The level-scheduled engine against an RNNG that takes one action at a time."""
+
+import random
+from collections import Counter
+from itertools import islice, product
+
+import numpy as np
+import pytest
+import torch
+from reference import all_trees, log_joint, random_rnng, random_tree
+from scipy.stats import chisquare
+
+from rnnglm.rnng.engine import Engine
+from rnnglm.rnng.generation import generate
+from rnnglm.scoring import log_probs
+from treebanks import Tree, parse_trees
+
+CONFIGS = [
+    {"conditioning": "stack", "layers": 1},
+    {"conditioning": "stack", "layers": 3, "max_open": 4, "max_unary": 4},
+    {"conditioning": "full", "layers": 2},
+]
+BATCHES = {
+    "random": [random_tree(random.Random(seed)) for seed in range(12)],
+    "nothing to compose": [Tree(("a",), (("X", 0, 1),))],
+    "shared parts": parse_trees("(X (Y a b) (Y a b) c) (X (Y a b) (Y a b) c) (X (Y a b c) a)"),
+}
+
+
+def assert_equal_to_reference(model, trees):
+    fast = model([model.encode(tree) for tree in trees])
+    slow = torch.stack([log_joint(model, tree) for tree in trees])
+    torch.testing.assert_close(fast, slow, rtol=0, atol=1e-10)
+    weights = torch.linspace(0.5, 2, len(trees), dtype=torch.float64)
+    parameters = dict(model.named_parameters())
+    gradients = [
+        torch.autograd.grad(x @ weights, parameters, materialize_grads=True) for x in (fast, slow)
+    ]
+    torch.testing.assert_close(*gradients, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("config", CONFIGS)
+@pytest.mark.parametrize("batch", BATCHES)
+def test_values_and_gradients_equal_the_reference(config, batch):
+    assert_equal_to_reference(random_rnng(**config), BATCHES[batch])
+
+
+def test_masks_at_tight_caps_equal_the_reference():
+    trees = random.Random(0).sample(all_trees("abc", "XY", 3, 2), 30)
+    assert_equal_to_reference(random_rnng(max_open=3, max_unary=2), trees)
+
+
+def test_gradients_under_dropout_equal_finite_differences():
+    model = random_rnng(conditioning="full").train()
+    batch = [model.encode(tree) for tree in BATCHES["random"]]
+
+    def loss():
+        torch.manual_seed(1)
+        return model(batch).sum()
+
+    loss().backward()
+    for parameter in model.parameters():
+        direction = torch.randn_like(parameter) * 1e-6
+        parameter.data += direction
+        above = loss().item()
+        parameter.data -= 2 * direction
+        below = loss().item()
+        parameter.data += direction
+        assert (above - below) / 2 == pytest.approx(
+            (parameter.grad * direction).sum().item(), abs=1e-10
+        )
+
+
+@pytest.mark.parametrize("config", CONFIGS)
+@torch.no_grad()
+def test_computing_in_instalments_equals_computing_once(config):
+    model = random_rnng(**config)
+    derivations = [model.encode(tree) for batch in BATCHES.values() for tree in batch]
+    whole, stepped = Engine(model), Engine(model)
+    states = whole.forest.follow(derivations)
+    whole.compute()
+    for length in range(1, max(map(len, derivations)) + 1):
+        stepped.forest.follow(each[: length - i % 3] for i, each in enumerate(derivations))
+        stepped.compute()
+    stepped_states = stepped.forest.follow(derivations)
+    stepped.compute()
+    torch.testing.assert_close(stepped.summary(stepped_states), whole.summary(states))
+
+
+def test_equal_subtrees_and_stacks_are_held_once():
+    model = random_rnng()
+    forest = Engine(model).forest
+    forest.follow([model.encode(tree) for tree in parse_trees("(X (Y a b) (Y a b) c)" * 2)])
+    assert len(forest.compositions) == 1
+    assert len(forest.sources) == 11  # The start, and every action but the last.
+
+
+def test_generated_trees_have_the_frequencies_that_scoring_gives():
+    """This also shows that the model's probabilities are normalised."""
+    model = random_rnng(words="a", max_open=2, max_unary=1, conditioning="full")
+    sentences = [words for n in (1, 2) for words in product(["a", "<unk>"], repeat=n)]
+    known = [model.encode(tree) for words in sentences for tree in all_trees(words, "XY", 2, 1)]
+    draws = 20_000
+    steps = islice(generate(Engine(model), draws, np.random.default_rng(0)), 9)
+    drawn = Counter(tuple(derivation) for ended in steps for derivation in ended)
+    observed = np.array([drawn[tuple(derivation)] for derivation in known])
+    expected = draws * np.exp(log_probs(model, known))
+    assert expected.sum() > 1000
+    assert (
+        chisquare([*observed, draws - observed.sum()], [*expected, draws - expected.sum()]).pvalue
+        > 1e-3
+    )
+
+
+def test_decoding_undoes_encoding():
+    model = random_rnng()
+    for tree in BATCHES["random"]:
+        assert model.decode(model.encode(tree), tree.words) == tree
