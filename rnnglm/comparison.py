@@ -104,5 +104,5 @@ def _row(
     name: str, value: float, interval: Interval, error: float, sign: str = ""
 ) -> tuple[str, ...]:
     low, high = interval
-    shown_error = f"{error:.2f}" if error else "none"
+    shown_error = f"{error:.3f}" if error else "none"
     return name, f"{value:{sign}.2f}", f"{low:{sign}.2f} to {high:{sign}.2f}", shown_error

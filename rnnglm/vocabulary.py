@@ -66,7 +66,7 @@ class Vocabulary:
 
 
 def _listed_words(file: str | os.PathLike[str]) -> set[str]:
-    words = set()
+    words: set[str] = set()
     for name, text in read_documents(os.fspath(file), None):
         for line, fields in enumerate(map(split_words, text.split("\n")), start=1):
             if not all(map(str.isdigit, fields[1:])):

@@ -14,7 +14,9 @@ from samplers.training import train
 from treebanks import InputError
 from treebanks.grammar import HARBOUR
 
-_SETTINGS = {"size": 48, "layers": 1, "dropout": 0.05, "weight_dropout": 0.0, "word_dropout": 0.0}
+# This grammar is too simple to overfit, and the stack holds all that it depends on.
+_SETTINGS = {"size": 48, "layers": 1, "dropout": 0.0, "weight_dropout": 0.0, "word_dropout": 0.0}
+_OWN_SETTINGS: dict[str, dict[str, Any]] = {"rnng": {"conditioning": "stack"}, "lstm": {}}
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,9 @@ class Demo:
         )
 
 
-def demo(out: PathLike, *, trees: int = 4000, epochs: int = 6, device: str = "auto") -> Demo:
+def demo(out: PathLike, *, trees: int = 8000, epochs: int = 3, device: str = "auto") -> Demo:
     """Draw a treebank into `out`, train an RNNG and an LSTM on it there, and compare them."""
-    rng, sizes = random.Random(0), {"train": trees, "dev": trees // 10, "test": trees // 10}
+    rng, sizes = random.Random(0), {"train": trees, "dev": trees // 20, "test": trees // 20}
     treebank = {split: [HARBOUR.sample(rng) for _ in range(size)] for split, size in sizes.items()}
     files = {split: Path(out, f"{split}.mrg") for split in sizes}
     folders = {name: Path(out, name) for name in ("rnng", "lstm")}
@@ -53,7 +55,8 @@ def demo(out: PathLike, *, trees: int = 4000, epochs: int = 6, device: str = "au
     for split, path in files.items():
         write_atomically(path, "".join(f"{tree}\n" for tree in treebank[split]).encode())
     for name, folder in folders.items():
-        train(name, files["train"], files["dev"], folder, epochs=epochs, device=device, **_SETTINGS)
+        settings = {**_SETTINGS, **_OWN_SETTINGS[name], "epochs": epochs, "device": device}
+        train(name, files["train"], files["dev"], folder, **settings)
 
     results = compare(list(folders.values()), files["test"], device=device).results.values()
     gold = score(folders["rnng"], files["test"], device=device)

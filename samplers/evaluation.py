@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from rnnglm.comparison import Comparison
-from rnnglm.folder import PathLike, load
+from rnnglm.folder import ModelFolder, PathLike, load
 from rnnglm.models.base import LanguageModel
+from rnnglm.progress import logger
 from rnnglm.results import Perplexity
 from rnnglm.rnng.model import Rnng
 from rnnglm.scoring import score
@@ -71,6 +72,8 @@ class _Evaluator:
 
     def __init__(self, folder: PathLike, device: str, settings: SamplingSettings) -> None:
         self.model, self.settings = load(folder, device), settings
+        if ModelFolder(folder).checkpoint.exists():
+            logger.warning(f"{folder}: its training is unfinished; this is the best model so far")
         self.proposal = None
         if isinstance(self.model, Rnng):
             self.proposal = PROPOSALS[settings.proposal].load(folder, self.model)

@@ -10,7 +10,7 @@ from cli.main import main
 from treebanks.grammar import HARBOUR
 
 SHARED = Path(__file__).parents[2] / "shared"
-TINY = {"size": 16, "layers": 1, "epochs": 2, "device": "cpu"}
+TINY = {"size": 16, "layers": 1, "epochs": 2, "learning_rate": 0.1, "device": "cpu"}
 
 # The models here are too small to gain from threads.
 torch.set_num_threads(1)

@@ -12,7 +12,10 @@ from scipy.stats import chisquare
 
 from rnnglm.rnng.engine import Engine
 from rnnglm.rnng.generation import generate
+from rnnglm.rnng.model import Rnng
 from rnnglm.scoring import log_probs
+from rnnglm.settings import RnngConfig
+from rnnglm.vocabulary import Vocabulary
 from treebanks import Tree, parse_trees
 
 CONFIGS = [
@@ -43,6 +46,17 @@ def assert_equal_to_reference(model, trees):
 @pytest.mark.parametrize("batch", BATCHES)
 def test_values_and_gradients_equal_the_reference(config, batch):
     assert_equal_to_reference(random_rnng(**config), BATCHES[batch])
+
+
+def test_single_precision_at_full_width_equals_the_reference():
+    """Only at this size are the weights packed for small products."""
+    torch.manual_seed(0)
+    model = Rnng(RnngConfig(), Vocabulary("abc"), ["X", "Y"]).eval()
+    trees = parse_trees("(X a (Y b " * 6 + "c" + "))" * 6 + "(Y (X a b) c)")
+    with torch.no_grad():
+        slow = torch.stack([log_joint(model, tree) for tree in trees])
+    fast = log_probs(model, [model.encode(tree) for tree in trees])
+    np.testing.assert_allclose(fast, slow, rtol=1e-6)
 
 
 def test_masks_at_tight_caps_equal_the_reference():

@@ -17,7 +17,7 @@ from rnnglm.scoring import log_probs
 from samplers import GuidedProposal, estimate, guided
 from samplers.fitting import fit_guide
 from samplers.guide import Guide
-from treebanks import Sentence
+from treebanks import Sentence, read_trees
 from treebanks.grammar import HARBOUR, Grammar
 
 # Words, labels, the cap on open constituents and on unary chains, and the conditioning.
@@ -149,16 +149,19 @@ def test_the_stated_error_is_the_spread_of_the_estimates():
     assert sampling.effective_sizes.mean() == pytest.approx(300 * ideal, rel=0.05)
 
 
-def test_fitting_brings_the_proposal_close_to_the_posterior():
-    case = Enumerated(*CASES[1])
-    log_posterior = case.log_p - logsumexp(case.log_p)
+def test_fitting_brings_the_proposal_close_to_the_posterior(trained, treebank):
+    """The divergence of q from the posterior is log p(sentence) less the mean log weight."""
+    model = rnnglm.load(trained["rnng"])
+    sentences = [tree for tree in read_trees(treebank["test"]) if len(tree.words) <= 6]
+    rng = np.random.default_rng(0)
+    fitted = fit_guide(model, 300)
+    log_marginals, _ = estimate(fitted, sentences, 2000, rng)
 
-    def divergence(updates):
-        return np.exp(log_posterior) @ (
-            log_posterior - fit_guide(case.model, updates).log_q(case.trees)
-        )
+    def divergence(proposal):
+        drawn = proposal.sample(sentences, 200, rng)
+        return log_marginals.sum() - sum(d.counts @ (d.log_p - d.log_q) / 200 for d in drawn)
 
-    assert divergence(300) < divergence(1) / 4
+    assert 0 < divergence(fitted) < divergence(fit_guide(model, 1)) / 2
 
 
 def test_the_inside_algorithm_counts_binary_trees():

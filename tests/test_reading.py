@@ -185,3 +185,10 @@ def test_any_text_gives_sound_trees_or_a_clear_error(pieces):
         assert "line" in str(error)
     else:
         assert [Tree.from_actions(tree.actions()) for tree in trees] == trees
+
+
+def test_a_list_of_strings_is_plain_text():
+    assert [each.words for each in read_sentences(["we  sank", "(NP x)"])] == [
+        ("we", "sank"),
+        ("(NP", "x)"),
+    ]

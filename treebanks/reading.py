@@ -12,8 +12,8 @@ from treebanks.presets import is_preset, read_preset
 from treebanks.sinica import looks_like_sinica, read_sinica
 from treebanks.tree import Sentence, Tree
 
-Input = str | os.PathLike[str] | Iterable[Sentence]
-"""A file, folder, `.gz`, `-` or preset, or sentences that are already in memory."""
+Input = str | os.PathLike[str] | Iterable[Sentence | str]
+"""A file, folder, `.gz`, `-` or preset, or a list of trees, sentences or lines of text."""
 Item = TypeVar("Item", bound=Sentence)
 
 
@@ -36,7 +36,7 @@ def _read(source: Input, options: ReadOptions, kind: type[Item]) -> list[Item]:
     found: list[Sentence] = []
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     if not isinstance(source, str | os.PathLike):
-        found += source
+        found += (Sentence(split_words(s)) if isinstance(s, str) else s for s in source)
     elif isinstance(source, str) and is_preset(source):
         found += read_preset(source, options)
     else:

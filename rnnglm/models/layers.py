@@ -26,6 +26,14 @@ def recurrent_weight(lstm: nn.Module, rate: float) -> Tensor:
     return dropout(lstm.get_parameter("weight_hh_l0"), rate, lstm.training)
 
 
+def input_projection(lstm: nn.Module, direction: str = "") -> tuple[Tensor, Tensor]:
+    """A one-layer LSTM's input matrix and whole bias. `direction` is "" or "_reverse"."""
+    weight, *biases = (
+        lstm.get_parameter(f"{name}_l0{direction}") for name in ("weight_ih", "bias_ih", "bias_hh")
+    )
+    return weight, biases[0] + biases[1]
+
+
 def lstm_layers(size: int, count: int) -> nn.ModuleList:
     return nn.ModuleList(nn.LSTM(size, size) for _ in range(count))
 

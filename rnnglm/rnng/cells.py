@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from rnnglm.rnng.products import Projection
 from rnnglm.rnng.trie import Level, Schedule
 
 _sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
@@ -26,9 +27,10 @@ class Sweep:
         self.states = anchors.new_empty(2, count + len(schedule.ranks), size)
         self.states[:, :count] = anchors
         self.hidden, self.cell = self.states
-        self._transposed = weight.T
+        self._project = Projection(weight, None, len(schedule.levels))
         self._recurrent = anchors.new_empty(len(schedule.slot_rows), 4 * size)
-        torch.mm(anchors[0], self._transposed, out=self._recurrent[:count])
+        self._project(anchors[0], out=self._recurrent[:count])
+        self._minus_one = anchors.new_full((), -1)
         self._kept: list[tuple[Tensor, ...]] = []
 
     def new_states(self) -> Tensor:
@@ -38,14 +40,16 @@ class Sweep:
         """inputs: [level's nodes, 4 size], already projected."""
         gates = self._recurrent.index_select(0, level.parent_slots).add_(inputs)
         enter, forget, candidate, output = gates.chunk(4, dim=1)
-        candidate = candidate.contiguous().tanh()
+        # tanh(x) = 2 sigmoid(2x) - 1, and on a CPU one sigmoid for all four is much faster.
+        candidate.add_(candidate)
         gates.sigmoid_()
+        candidate = torch.add(self._minus_one, candidate, alpha=2)
         parent_cell = self.cell.index_select(0, level.parent_rows)
         cell = torch.mul(forget, parent_cell, out=self.cell[level.rows]).addcmul_(enter, candidate)
-        squashed = cell.tanh()
+        squashed = torch.add(self._minus_one, (cell + cell).sigmoid_(), alpha=2)
         hidden = torch.mul(output, squashed, out=self.hidden[level.rows])
         if parents := level.slots.stop - level.slots.start:
-            torch.mm(hidden[:parents], self._transposed, out=self._recurrent[level.slots])
+            self._project(hidden[:parents], out=self._recurrent[level.slots])
         if self.schedule.for_gradients:
             self._kept.append((gates, enter, forget, candidate, output, parent_cell, squashed))
 
@@ -71,16 +75,12 @@ class Sweep:
         torch.mul(hidden_grad, squashed, out=output_grad)
         _sigmoid_backward(grad, gates, grad_input=grad)
         _tanh_backward(cell_grad * enter, candidate, grad_input=candidate_grad)
-        add_rows(self._cell_grad, level.parent_rows, cell_grad.mul_(forget))
-        add_rows(self._recurrent_grad, level.parent_slots, grad)
+        self._cell_grad.index_add_(0, level.parent_rows, cell_grad.mul_(forget))
+        self._recurrent_grad.index_add_(0, level.parent_slots, grad)
         return grad
 
     def weight_grad(self) -> Tensor:
         return self._recurrent_grad.T @ self.hidden.index_select(0, self.schedule.slot_rows)
-
-
-def add_rows(target: Tensor, rows: Tensor, values: Tensor) -> None:
-    target.index_add_(0, rows, values)
 
 
 class TrieLayer(torch.autograd.Function):
@@ -109,7 +109,7 @@ class TrieLayer(torch.autograd.Function):
         inputs_grad = (grads[0].new_zeros if ctx.shared else grads[0].new_empty)(ctx.input_shape)
         for level in reversed(sweep.schedule.levels.values()):
             if ctx.shared:
-                add_rows(inputs_grad, level.elements, sweep.backward(level))
+                inputs_grad.index_add_(0, level.elements, sweep.backward(level))
             else:
                 inputs_grad[level.nodes] = sweep.backward(level)
         return inputs_grad, sweep.weight_grad(), None, None, None
@@ -164,7 +164,9 @@ class Composer(torch.autograd.Function):
         vectors = known.new_empty(len(known) + plan.count, size)
         vectors[: len(known)] = known
         inputs = known.new_empty(len(vectors), 8 * size)
-        torch.addmm(input_bias, known, input_weight.T, out=inputs[: len(known)])
+        project = Projection(input_weight, input_bias, len(plan.closings))
+        combine = Projection(output_weight, output_bias, len(plan.closings))
+        project(known, out=inputs[: len(known)])
         composed, composed_inputs = vectors[len(known) :], inputs[len(known) :]
         ends = known.new_empty(plan.count, 2 * size)
         directions = list(zip(sweeps, inputs.chunk(2, dim=1), strict=True))
@@ -176,12 +178,9 @@ class Composer(torch.autograd.Function):
                 places, end_rows, nested = closing
                 last = [s.hidden.index_select(0, r) for s, r in zip(sweeps, end_rows, strict=True)]
                 both = torch.cat(last, dim=1, out=ends[places])
-                closed = torch.addmm(
-                    output_bias, both, output_weight.T, out=composed[places]
-                ).relu_()
+                closed = combine(both, out=composed[places]).relu_()
                 if nested:
-                    out = composed_inputs[places][:nested]
-                    torch.addmm(input_bias, closed[:nested], input_weight.T, out=out)
+                    project(closed[:nested], out=composed_inputs[places][:nested])
         ctx.kept = (plan, sweeps, vectors, inputs, ends)
         ctx.save_for_backward(input_weight, output_weight)
         new_states = [sweep.new_states() for sweep in sweeps]
@@ -207,10 +206,10 @@ class Composer(torch.autograd.Function):
                     closed_grad[:nested].addmm_(composed_inputs_grad[places][:nested], input_weight)
                 halves = (closed_grad.mul_(is_active[places]) @ output_weight).chunk(2, dim=1)
                 for hidden_grad, rows, half in zip(hidden_grads, end_rows, halves, strict=True):
-                    add_rows(hidden_grad, rows, half)
+                    hidden_grad.index_add_(0, rows, half)
             for sweep, own_grad in directions:
                 if level := sweep.schedule.levels.get(number):
-                    add_rows(own_grad, level.elements, sweep.backward(level))
+                    own_grad.index_add_(0, level.elements, sweep.backward(level))
         return (
             None,
             inputs_grad[:known] @ input_weight,

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rnnglm.models.layers import dropout, recurrent_weight
+from rnnglm.models.layers import dropout, input_projection, recurrent_weight
 from rnnglm.rnng.cells import Closing, Composer, CompositionPlan, TrieLayer
 from rnnglm.rnng.forest import Forest
 from rnnglm.rnng.trie import Schedule, Trie, split_by_level
@@ -26,7 +26,7 @@ _STATES_PER_WORD = 3
 
 def affordable_words(model: "Rnng") -> int:
     """How many words, over trees that share nothing, to put through one engine."""
-    layers = 2 + sum(len(reader) for reader in model.readers.values())
+    layers = 2 + sum(isinstance(module, nn.LSTM) for module in model.readers.modules())
     floats_per_word = _STATES_PER_WORD * layers * 2 * max(model.config.size, 128)
     return max(1, _FLOAT_BUDGET // floats_per_word)
 
@@ -43,7 +43,7 @@ class Store:
         start, self._count = self._count, self._count + len(vectors)
         if self._count > len(self._rows):
             capacity = max(self._count, 4 * start)
-            self._rows = np.resize(self._rows, capacity)
+            self._rows = np.concatenate([self._rows[:start], np.zeros(capacity - start, np.int64)])
             old, self._vectors = self._vectors, vectors.new_empty(capacity, vectors.shape[1])
             self._vectors[:start] = old[:start]
         self._vectors[start : self._count] = vectors
@@ -80,18 +80,11 @@ class Engine:
         zero = model.words.bias.new_zeros(1, model.config.size)
         self._constituents = Store(zero[:0])
         self._directions = (LayerStates(zero), LayerStates(zero))
-        lstm = model.composition
-        self._composition_inputs = (
-            torch.cat([lstm.weight_ih_l0, lstm.weight_ih_l0_reverse]),
-            torch.cat(
-                [
-                    lstm.bias_ih_l0 + lstm.bias_hh_l0,
-                    lstm.bias_ih_l0_reverse + lstm.bias_hh_l0_reverse,
-                ]
-            ),
-        )
+        both = (input_projection(model.composition, direction) for direction in ("", "_reverse"))
+        self._composition_inputs = [torch.cat(pair) for pair in zip(*both, strict=True)]
         self._layers = {
-            name: [LayerStates(zero) for _ in layers] for name, layers in model.readers.items()
+            name: [LayerStates(zero) for _ in layers.children()]
+            for name, layers in model.readers.items()
         }
         # With full conditioning: the two further tries, and each state's node in them.
         self._tries = {"stack": self.forest.stacks, "words": Trie(), "moves": Trie()}
@@ -149,14 +142,12 @@ class Engine:
             else self._embed(elements)
         )
         for depth, (lstm, states) in enumerate(
-            zip(model.readers[name], self._layers[name], strict=True)
+            zip(model.readers[name].children(), self._layers[name], strict=True)
         ):
             vectors = dropout(
                 vectors, config.layer_dropout if depth else config.dropout, model.training
             )
-            inputs = nn.functional.linear(
-                vectors, lstm.weight_ih_l0, lstm.bias_ih_l0 + lstm.bias_hh_l0
-            )
+            inputs = nn.functional.linear(vectors, *input_projection(lstm))
             weight = recurrent_weight(lstm, config.weight_dropout)
             vectors, cell = TrieLayer.apply(
                 inputs, weight, states.anchors(schedule), schedule, not depth

@@ -1,5 +1,6 @@
 """The structure of many derivations at once, with every equal part held once. No tensors."""
 
+import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -89,7 +90,8 @@ class Forest:
         return np.array(symbols[::-1], dtype=np.int32)
 
     def shape(self, states: np.ndarray) -> Shape:
-        return Shape(*np.array([self._records[state] for state in states.tolist()]).T[:4])
+        fields = itertools.chain.from_iterable(map(self._records.__getitem__, states.tolist()))
+        return Shape(*np.fromiter(fields, np.int64).reshape(len(states), -1).T[:4])
 
     def _close(self, state: int, opener: int) -> int:
         elements, parents = self.stacks.elements, self.stacks.parents

@@ -78,7 +78,8 @@ class Trie:
         if node == count:
             self.parents.append(parent)
             self.elements.append(element)
-            self.levels.append(max(self.levels[parent], after_level) + 1)
+            level = self.levels[parent]
+            self.levels.append(1 + (level if level > after_level else after_level))
         return node
 
     def new_elements(self) -> np.ndarray:
