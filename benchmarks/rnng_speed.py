@@ -42,7 +42,7 @@ def our_jobs(model: Rnng, batches: list[list[Tree]]) -> dict[str, Job]:
             for mean, now in zip(average, model.parameters(), strict=True):
                 mean.lerp_(now.detach(), 0.1)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def score() -> None:
         model.eval()
         for batch in encoded:

@@ -26,7 +26,7 @@ def batches_within(costs: np.ndarray, order: np.ndarray, limit: float) -> Iterat
         start = end
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def log_probs(
     model: LanguageModel, examples: Sequence[np.ndarray], progress: Progress | None = None
 ) -> np.ndarray:

@@ -63,7 +63,7 @@ class GuidedProposal:
             guide.load_state_dict(tensors)
         return cls(model, guide)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def log_q(self, trees: Sequence[Tree]) -> np.ndarray:
         lengths, results = np.array([len(tree.words) for tree in trees]), np.empty(len(trees))
         for batch in batches_within(lengths, lengths.argsort(), affordable_words(self.model) // 4):
@@ -98,7 +98,7 @@ class GuidedProposal:
     def _trees(self, forest: Forest, last_states: np.ndarray, words: Sequence[str]) -> list[Tree]:
         return [self.model.decode(forest.derivation(state), words) for state in last_states]
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def _draw(
         self, text: Text, counts: np.ndarray, rng: np.random.Generator
     ) -> tuple[Forest, _Rows]:

@@ -49,7 +49,6 @@ def test_values_and_gradients_equal_the_reference(config, batch):
 
 
 def test_single_precision_at_full_width_equals_the_reference():
-    """Only at this size are the weights packed for small products."""
     torch.manual_seed(0)
     model = Rnng(RnngConfig(), Vocabulary("abc"), ["X", "Y"]).eval()
     trees = parse_trees("(X a (Y b " * 6 + "c" + "))" * 6 + "(Y (X a b) c)")

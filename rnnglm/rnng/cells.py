@@ -5,12 +5,12 @@ the levels only pass gradients down, and each weight's gradient is one product a
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from rnnglm.rnng.products import Projection
 from rnnglm.rnng.trie import Level, Schedule
 
 _sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
@@ -27,9 +27,9 @@ class Sweep:
         self.states = anchors.new_empty(2, count + len(schedule.ranks), size)
         self.states[:, :count] = anchors
         self.hidden, self.cell = self.states
-        self._project = Projection(weight, None, len(schedule.levels))
+        self._transposed = weight.T
         self._recurrent = anchors.new_empty(len(schedule.slot_rows), 4 * size)
-        self._project(anchors[0], out=self._recurrent[:count])
+        torch.mm(anchors[0], self._transposed, out=self._recurrent[:count])
         self._minus_one = anchors.new_full((), -1)
         self._kept: list[tuple[Tensor, ...]] = []
 
@@ -49,7 +49,7 @@ class Sweep:
         squashed = torch.add(self._minus_one, (cell + cell).sigmoid_(), alpha=2)
         hidden = torch.mul(output, squashed, out=self.hidden[level.rows])
         if parents := level.slots.stop - level.slots.start:
-            self._project(hidden[:parents], out=self._recurrent[level.slots])
+            torch.mm(hidden[:parents], self._transposed, out=self._recurrent[level.slots])
         if self.schedule.for_gradients:
             self._kept.append((gates, enter, forget, candidate, output, parent_cell, squashed))
 
@@ -164,8 +164,8 @@ class Composer(torch.autograd.Function):
         vectors = known.new_empty(len(known) + plan.count, size)
         vectors[: len(known)] = known
         inputs = known.new_empty(len(vectors), 8 * size)
-        project = Projection(input_weight, input_bias, len(plan.closings))
-        combine = Projection(output_weight, output_bias, len(plan.closings))
+        project = partial(torch.addmm, input_bias, mat2=input_weight.T)
+        combine = partial(torch.addmm, output_bias, mat2=output_weight.T)
         project(known, out=inputs[: len(known)])
         composed, composed_inputs = vectors[len(known) :], inputs[len(known) :]
         ends = known.new_empty(plan.count, 2 * size)

@@ -38,8 +38,13 @@ class Store:
         self._vectors = first
         self._rows = np.arange(len(first))
         self._count = len(first)
+        self._arrivals: list[tuple[Tensor, np.ndarray]] = []
 
     def add(self, vectors: Tensor, ranks: np.ndarray) -> None:
+        """Copied in only when the store is read: scoring never reads most stores again."""
+        self._arrivals.append((vectors, ranks))
+
+    def _append(self, vectors: Tensor, ranks: np.ndarray) -> None:
         start, self._count = self._count, self._count + len(vectors)
         if self._count > len(self._rows):
             capacity = max(self._count, 4 * start)
@@ -50,6 +55,8 @@ class Store:
         self._rows[start : self._count] = start + ranks
 
     def __getitem__(self, numbers: np.ndarray) -> Tensor:
+        while self._arrivals:
+            self._append(*self._arrivals.pop(0))
         rows = torch.from_numpy(self._rows[numbers]).to(self._vectors.device)
         return self._vectors.index_select(0, rows)
 
