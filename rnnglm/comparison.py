@@ -91,6 +91,7 @@ class Comparison:
                 f"{len(any_result.sentences):,} sentences, {any_result.words:,} words. "
                 "Intervals are from a paired bootstrap over sentences.",
                 *(f"{name}: {result.signature}" for name, result in self.results.items()),
+                *(f"\n{name}: {each.caveat}" for name, each in self.results.items() if each.caveat),
             ]
         )
 

@@ -13,6 +13,9 @@ from treebanks import Sentence
 if TYPE_CHECKING:
     from rnnglm.models.base import LanguageModel
 
+_FEW_TREES = 10
+_NOTABLE_SHARE = 0.1
+
 
 @dataclass(frozen=True, eq=False)
 class Sampling:
@@ -78,6 +81,21 @@ class Perplexity:
         variance = self.sampling.variances.sum() if self.sampling else 0
         return self.perplexity * math.sqrt(variance) / self.words
 
+    @property
+    def caveat(self) -> str | None:
+        """Says so if few trees carry the estimate, which is when its bias is large."""
+        if not self.sampling:
+            return None
+        thin = self.sampling.effective_sizes < _FEW_TREES
+        share = self.lengths[thin].sum() / self.words
+        if share < _NOTABLE_SHARE:
+            return None
+        return (
+            f"{share:.0%} of the words are in sentences with an effective sample size under "
+            f"{_FEW_TREES}, so this perplexity is too high, by an amount that no stated error "
+            "or interval includes. Rerun with more --samples to see how far it falls."
+        )
+
     def as_dict(self) -> dict[str, Any]:
         summary: dict[str, Any] = {
             "perplexity": self.perplexity,
@@ -94,6 +112,8 @@ class Perplexity:
                 np.median(self.sampling.effective_sizes)
             )
             summary["min_effective_sample_size"] = float(self.sampling.effective_sizes.min())
+        if self.caveat:
+            summary["caveat"] = self.caveat
         return summary
 
     def per_sentence(self) -> Iterator[dict[str, Any]]:

@@ -202,3 +202,10 @@ def test_the_demo_at_a_small_size(tmp_path, run):
     assert demo.true_perplexity < lstm < 1.3 * demo.true_perplexity
     assert f"{demo.true_perplexity:.2f}" in str(demo)
     assert "already holds" in run("demo", "--out", tmp_path, status=1).stderr
+
+
+def test_results_say_when_few_trees_carry_the_estimate(run, trained, treebank):
+    table = run("compare", *trained.values(), "--test", treebank["test"], "--samples", 5).stdout
+    assert f"{trained['rnng']}: 100% of the words" in table
+    ample = run("perplexity", trained["rnng"], "-", "--samples", 2000, "--json", stdin="we sank")
+    assert "caveat" not in summary(ample)
