@@ -2,7 +2,6 @@
 
 import math
 import random
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 
@@ -85,7 +84,7 @@ def _log(probability: float) -> float:
 
 
 def _harbour_rules() -> dict[str, dict[str, float]]:
-    rules: dict[str, dict[str, float]] = defaultdict(dict)
+    rules: dict[str, dict[str, float]] = {}
     rules["S"] = {"NP VP": 8, "PP , NP VP": 1, "S and S": 0.5}
     rules["NP"] = {"NP PP": 5, "NP and NP": 1.5, "they": 2, "we": 1}
     rules["VP"] = {"VP PP": 3, "VP and VP": 0.5, "said S": 0.6, "waited": 1.5, "sank": 0.5}

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from rnnglm.models.layers import dropout, input_projection, recurrent_weight
 from rnnglm.rnng.cells import Closing, Composer, CompositionPlan, TrieLayer
 from rnnglm.rnng.forest import Forest
+from rnnglm.rnng.transitions import GEN
 from rnnglm.rnng.trie import Schedule, Trie, split_by_level
 
 if TYPE_CHECKING:
@@ -116,15 +117,13 @@ class Engine:
 
     def _extend_histories(self) -> None:
         word_nodes, move_nodes = self._nodes["words"], self._nodes["moves"]
-        reduce = self.model.transitions.reduce_symbol
-        for previous, symbol in self.forest.sources[len(word_nodes) :]:
+        word_trie, move_trie = self._tries["words"], self._tries["moves"]
+        sources = self.forest.sources[len(word_nodes) :]
+        moves = self.model.transitions.moves(np.array([symbol for _, symbol in sources]))
+        for (previous, symbol), move in zip(sources, moves.tolist(), strict=True):
             words = word_nodes[previous]
-            word_nodes.append(
-                self._tries["words"].extend(words, symbol) if symbol < reduce else words
-            )
-            move_nodes.append(
-                self._tries["moves"].extend(move_nodes[previous], max(symbol - reduce + 1, 0))
-            )
+            word_nodes.append(word_trie.extend(words, symbol) if move == GEN else words)
+            move_nodes.append(move_trie.extend(move_nodes[previous], move))
 
     def _embed(self, elements: np.ndarray) -> Tensor:
         """Sorted, distinct elements -> [elements, size]"""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rnnglm.folder import ModelFolder, PathLike, choose_device, read_tensors, reading
+from rnnglm.folder import ModelFolder, PathLike, choose_device
 from rnnglm.models.registry import model_class
 from rnnglm.progress import logger
 from rnnglm.settings import option_name
@@ -94,7 +94,6 @@ class TrainingRun:
         )
         if self.folder.checkpoint.exists():
             try:
-                self._check_same_run(recipe)
                 self.trainer.resume()
             except InputError:
                 if not overwrite:
@@ -106,17 +105,6 @@ class TrainingRun:
             f"{model}: {self.parameters:,} parameters, {len(words):,} word types, "
             f"{len(train_data):,} training sentences, on {self.device}"
         )
-
-    def _check_same_run(self, recipe: dict[str, Any]) -> None:
-        with reading(self.folder.checkpoint) as path:
-            saved = dict(read_tensors(path)[1]["recipe"])
-        changed = [key for key in recipe if key != "max_minutes" and recipe[key] != saved.get(key)]
-        if changed:
-            raise InputError(
-                f"holds an unfinished run with another {', '.join(map(option_name, changed))}. "
-                "Repeat its command to resume it, or pass --overwrite to start again",
-                str(self.folder.path),
-            )
 
     @property
     def seconds(self) -> float:

@@ -13,9 +13,10 @@ from rnnglm.folder import ModelFolder, read_tensors, reading, write_json, write_
 from rnnglm.models.base import LanguageModel
 from rnnglm.progress import Progress, logger
 from rnnglm.scoring import log_probs
-from rnnglm.settings import TrainingSettings
+from rnnglm.settings import TrainingSettings, option_name
 from rnnglm.training.corpus import Corpus
 from rnnglm.training.optimizer import Optimizer, shuffled_batches
+from treebanks import InputError
 
 # The average of the weights reaches back over about this share of the updates so far.
 _AVERAGED_SHARE = 1 / 8
@@ -66,6 +67,10 @@ class Trainer:
     def resume(self) -> None:
         with reading(self.folder.checkpoint) as path:
             tensors, notes = read_tensors(path)
+            saved_recipe = dict(notes["recipe"])
+        # Outside `reading`, which would report this refusal as damage.
+        self._check_same_run(saved_recipe)
+        with reading(self.folder.checkpoint):
             parts: dict[str, dict[str, torch.Tensor]] = {}
             for key, tensor in tensors.items():
                 part, name = key.split("/")
@@ -76,6 +81,16 @@ class Trainer:
             self.state = TrainingState(**notes["state"])
         self._stale_files = []
         logger.info(f"Resuming after {self.state.step / self.steps_per_epoch:.1f} epochs")
+
+    def _check_same_run(self, saved: dict[str, Any]) -> None:
+        recipe = self.recipe
+        changed = [key for key in recipe if key != "max_minutes" and recipe[key] != saved.get(key)]
+        if changed:
+            raise InputError(
+                f"holds an unfinished run with another {', '.join(map(option_name, changed))}. "
+                "Repeat its command to resume it, or pass --overwrite to start again",
+                str(self.folder.path),
+            )
 
     def run(self, started: float, budget_seconds: float) -> None:
         """Train until the epochs, the patience or the time since `started` run out."""
