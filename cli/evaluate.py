@@ -1,4 +1,4 @@
-"""`rnnglm perplexity`, `rnnglm score` and `rnnglm compare`."""
+"""`rnnglm perplexity`, `score`, `compare`, `bound` and `convergence`."""
 
 import json
 import os
@@ -17,16 +17,20 @@ from cli.options import (
     read_options,
     settings_options,
 )
-from rnnglm.settings import SamplingSettings
+from rnnglm.settings import BeamSettings, SamplingSettings
 
 
-def _check_output(ctx: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
+def _check_folder(path: Path | None) -> Path | None:
     """Before the computation, which can be long."""
     if path and not os.access(path.parent, os.W_OK):
         raise click.BadParameter(f"the folder {path.parent} is missing or read-only")
+    return path
+
+
+def _check_output(ctx: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
     if path and path.exists() and path.suffix != ".jsonl":
         raise click.BadParameter(f"{path} exists, and only a .jsonl file is ever replaced")
-    return path
+    return _check_folder(path)
 
 
 per_sentence_option = click.option(
@@ -35,6 +39,19 @@ per_sentence_option = click.option(
     callback=_check_output,
     help="Also write each sentence's figures to this file, as JSON lines.",
 )
+
+
+resume_option = click.option(
+    "--resume",
+    metavar="FILE",
+    help="Keep finished work in this file, and continue from it if it exists.",
+)
+
+
+def _check_plot(ctx: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix not in (".png", ".svg", ".pdf"):
+        raise click.BadParameter("must end in .png, .svg or .pdf")
+    return _check_folder(path)
 
 
 def _report(result: "rnnglm.Perplexity", per_sentence: Path | None, as_json: bool) -> None:
@@ -50,6 +67,8 @@ def _report(result: "rnnglm.Perplexity", per_sentence: Path | None, as_json: boo
 @click.argument("folder", metavar="DIR")
 @click.argument("text", metavar="INPUT")
 @settings_options(SamplingSettings)
+@click.option("--samples-file", metavar="FILE", help="Use an outside parser's samples (clab/rnng).")
+@resume_option
 @per_sentence_option
 @device_option
 @json_option
@@ -58,6 +77,8 @@ def perplexity(per_sentence: Path | None, as_json: bool, **options: Any) -> None
     """The perplexity of a text; for an RNNG, summed over trees.
 
     INPUT holds one tokenized sentence per line, or trees, of which only the words are read.
+    By default a particle filter sums over trees. With --samples, or with a proposal other than
+    a guided one, plain importance sampling does.
     """
     import samplers
 
@@ -84,6 +105,7 @@ def score(per_sentence: Path | None, as_json: bool, **options: Any) -> None:
 @click.argument("folders", metavar="DIR...", nargs=-1, required=True)
 @click.option("--test", "text", metavar="INPUT", required=True, help="Sentences or trees.")
 @settings_options(SamplingSettings)
+@resume_option
 @device_option
 @json_option
 @read_options
@@ -96,3 +118,58 @@ def compare(as_json: bool, **options: Any) -> None:
     import samplers
 
     print_table(samplers.compare(**options), as_json)
+
+
+@click.command(epilog=INPUT_HELP)
+@click.argument("model", metavar="DIR")
+@click.argument("text", metavar="INPUT")
+@settings_options(BeamSettings)
+@click.option("--k-best", metavar="FILE", help="Sum these trees from a parser, with no search.")
+@per_sentence_option
+@device_option
+@json_option
+@read_options
+def bound(per_sentence: Path | None, as_json: bool, **options: Any) -> None:
+    """A strict upper bound on an RNNG's perplexity.
+
+    It sums over the trees that word-synchronous beam search finds, or over a k-best list as
+    the Berkeley and Stanford parsers write it.
+    """
+    import samplers
+
+    _report(samplers.bound(**options), per_sentence, as_json)
+
+
+@click.command(epilog=INPUT_HELP)
+@click.argument("folder", metavar="DIR")
+@click.argument("text", metavar="INPUT")
+@click.option(
+    "--method",
+    multiple=True,
+    help="particles, beam, or a proposal with any temperature, as in crf@1.25. Repeat it to "
+    "compare several.  [default: particles]",
+)
+@click.option(
+    "--size",
+    type=int,
+    multiple=True,
+    help="Particles, samples or beam. Repeat it for each run.  [default: 10, 100, 1000]",
+)
+@click.option("--seed", default=0, show_default=True, help="Seed of all randomness.")
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    callback=_check_plot,
+    help="Also draw the curves in this .png, .svg or .pdf file.",
+)
+@device_option
+@json_option
+@read_options
+def convergence(plot: Path | None, as_json: bool, **options: Any) -> None:
+    """An RNNG's perplexity against samples and against time."""
+    import samplers
+
+    result = samplers.convergence(**{name: x for name, x in options.items() if x != ()})
+    print_table(result, as_json)
+    if plot:
+        result.plot(plot)

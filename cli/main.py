@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from cli import evaluate, train, treebank
+from cli import evaluate, proposal, train, treebank
 from rnnglm import __version__
 from treebanks import InputError
 
@@ -51,9 +51,11 @@ for command in (
     train.demo,
     treebank.treebank,
     train.train,
-    train.proposal,
+    proposal.proposal,
     evaluate.perplexity,
     evaluate.score,
     evaluate.compare,
+    evaluate.bound,
+    evaluate.convergence,
 ):
     main.add_command(command)

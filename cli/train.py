@@ -1,4 +1,4 @@
-"""`rnnglm train`, `rnnglm proposal` and `rnnglm demo`."""
+"""`rnnglm train` and `rnnglm demo`."""
 
 import tempfile
 from dataclasses import asdict
@@ -17,7 +17,6 @@ from cli.options import (
 )
 from rnnglm.models.registry import MODELS
 from rnnglm.settings import (
-    FittingSettings,
     ModelConfig,
     RnngConfig,
     RnngTrainingSettings,
@@ -44,25 +43,6 @@ def train(as_json: bool, **options: Any) -> None:
     import samplers
 
     print_summary(asdict(samplers.train(**options)), as_json)
-
-
-@click.group()
-def proposal() -> None:
-    """Manage the proposal that sums an RNNG over trees."""
-
-
-@proposal.command()
-@click.argument("folder", metavar="DIR")
-@settings_options(FittingSettings)
-@device_option
-def fit(**options: Any) -> None:
-    """Fit the guided proposal anew, in place of the one that `train` stored.
-
-    A longer fit lets fewer samples reach the same accuracy. The RNNG itself is not changed.
-    """
-    import samplers
-
-    samplers.fit_proposal(**options)
 
 
 @click.command()

@@ -21,6 +21,10 @@ class Difference:
     """The first's perplexity minus the second's."""
     interval: Interval
     monte_carlo_error: float
+    sampling_interval: Interval
+    """Where the exact difference on this very text lies."""
+    overall_interval: Interval
+    """`interval`, widened on each side as far as `sampling_interval` reaches."""
 
 
 @dataclass(frozen=True)
@@ -43,15 +47,7 @@ class Comparison:
         words, *log_likelihoods = np.array([table @ times for times in draws]).T
         resampled = dict(zip(results, np.exp(-np.array(log_likelihoods) / words), strict=True))
         differences = [
-            Difference(
-                first,
-                second,
-                results[first].perplexity - results[second].perplexity,
-                _interval(resampled[first] - resampled[second]),
-                float(
-                    np.hypot(results[first].monte_carlo_error, results[second].monte_carlo_error)
-                ),
-            )
+            _difference(first, second, results, _interval(resampled[first] - resampled[second]))
             for first, second in combinations(results, 2)
         ]
         return Comparison(
@@ -68,28 +64,26 @@ class Comparison:
         }
 
     def __str__(self) -> str:
-        rows = [
-            _row(name, result.perplexity, self.intervals[name], result.monte_carlo_error)
-            for name, result in self.results.items()
-        ] + [
-            _row(
-                f"{each.first} - {each.second}",
-                each.difference,
-                each.interval,
-                each.monte_carlo_error,
-                "+",
+        rows = [("", "perplexity", "test-set interval", "sampling interval", "both")]
+        for name, result in self.results.items():
+            value, interval, sampling = (
+                result.perplexity,
+                self.intervals[name],
+                result.sampling_interval,
             )
-            for each in self.differences
-        ]
-        rows.insert(0, ("", "perplexity", "95% interval", "Monte Carlo error"))
+            rows.append(_row(name, value, interval, sampling))
+        for each in self.differences:
+            name = f"{each.first} - {each.second}"
+            rows.append(_row(name, each.difference, each.interval, each.sampling_interval, "+"))
         width = max(len(row[0]) for row in rows)
         any_result = next(iter(self.results.values()))
         return "\n".join(
             [
-                *(f"{a:<{width}}  {b:>10}  {c:>18}  {d:>17}" for a, b, c, d in rows),
+                *(f"{a:<{width}}  {b:>10}  {c:>18}  {d:>18}  {e:>18}" for a, b, c, d, e in rows),
                 "",
                 f"{len(any_result.sentences):,} sentences, {any_result.words:,} words. "
-                "Intervals are from a paired bootstrap over sentences.",
+                "Intervals are 95%. Test set: a paired bootstrap over sentences.",
+                "Sampling: the noise and bias of summing over trees.",
                 *(f"{name}: {result.signature}" for name, result in self.results.items()),
                 *(f"\n{name}: {each.caveat}" for name, each in self.results.items() if each.caveat),
             ]
@@ -101,9 +95,33 @@ def _interval(values: np.ndarray) -> Interval:
     return low, high
 
 
+def _difference(
+    first: str, second: str, results: Mapping[str, Perplexity], interval: Interval
+) -> Difference:
+    one, other = results[first], results[second]
+    difference = one.perplexity - other.perplexity
+    (low, high), (other_low, other_high) = one.sampling_interval, other.sampling_interval
+    sampling = low - other_high, high - other_low
+    error = float(np.hypot(one.monte_carlo_error, other.monte_carlo_error))
+    overall = _overall(difference, interval, sampling)
+    return Difference(first, second, difference, interval, error, sampling, overall)
+
+
+def _overall(value: float, interval: Interval, sampling: Interval) -> Interval:
+    return interval[0] + sampling[0] - value, interval[1] + sampling[1] - value
+
+
 def _row(
-    name: str, value: float, interval: Interval, error: float, sign: str = ""
-) -> tuple[str, ...]:
-    low, high = interval
-    shown_error = f"{error:.3f}" if error else "none"
-    return name, f"{value:{sign}.2f}", f"{low:{sign}.2f} to {high:{sign}.2f}", shown_error
+    name: str, value: float, interval: Interval, sampling: Interval, sign: str = ""
+) -> tuple[str, str, str, str, str]:
+    test_set, summed, both = (
+        f"{low:{sign}.2f} to {high:{sign}.2f}"
+        for low, high in (interval, sampling, _overall(value, interval, sampling))
+    )
+    return (
+        name,
+        f"{value:{sign}.2f}",
+        test_set,
+        "exact" if sampling[0] == sampling[1] else summed,
+        both,
+    )

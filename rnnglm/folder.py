@@ -15,11 +15,12 @@ from torch import Tensor
 
 from rnnglm.models.base import LanguageModel
 from rnnglm.models.registry import model_class
+from rnnglm.rnng.model import Rnng
 from rnnglm.version import __version__
 from rnnglm.vocabulary import Vocabulary
 from treebanks import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PathLike = str | os.PathLike[str]
 
 
@@ -54,8 +55,12 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
     with safetensors.safe_open(path, "pt") as file:
         names = file.keys()
         # Copied, because a tensor that maps its file keeps it from being replaced on Windows.
-        tensors = {name: file.get_tensor(name).clone() for name in names}
-        return tensors, json.loads(file.metadata()["notes"])
+        return {name: file.get_tensor(name).clone() for name in names}, read_notes(path)
+
+
+def read_notes(path: Path) -> Any:
+    with safetensors.safe_open(path, "pt") as file:
+        return json.loads(file.metadata()["notes"])
 
 
 @contextmanager
@@ -97,12 +102,14 @@ class ModelFolder:
     def proposal(self, name: str) -> Path:
         return self.path / f"proposal-{name}.safetensors"
 
+    def proposal_names(self) -> list[str]:
+        paths = self.path.glob(self.proposal("*").name)
+        return sorted(path.stem.removeprefix("proposal-") for path in paths)
+
     def files(self) -> list[Path]:
         """Those of our files that exist. Nothing else in the folder is ever touched."""
         fixed = [self.description, self.vocabulary, self.weights, self.log, self.checkpoint]
-        return [path for path in fixed if path.exists()] + list(
-            self.path.glob(self.proposal("*").name)
-        )
+        return [*filter(Path.exists, fixed), *map(self.proposal, self.proposal_names())]
 
     def check_writable(self) -> None:
         """So that a run fails at once, and not at its first save."""
@@ -151,3 +158,10 @@ class ModelFolder:
 def load(folder: PathLike, device: str = "auto") -> LanguageModel:
     """The model in a folder, ready to score."""
     return ModelFolder(folder).load(device)
+
+
+def load_rnng(folder: PathLike, device: str = "auto") -> Rnng:
+    model = load(folder, device)
+    if not isinstance(model, Rnng):
+        raise InputError(f"only an RNNG has trees, and this model is {model.name}", str(folder))
+    return model

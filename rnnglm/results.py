@@ -13,17 +13,26 @@ from treebanks import Sentence
 if TYPE_CHECKING:
     from rnnglm.models.base import LanguageModel
 
-_FEW_TREES = 10
-_NOTABLE_SHARE = 0.1
+_Z_95 = 1.96
+# The bias is itself an estimate, so an interval allows for this many times as much.
+_BIAS_ALLOWANCE = 2
+_NOTABLE_BIAS = 0.02
+_HEAVY_TAIL = 0.7
 
 
 @dataclass(frozen=True, eq=False)
 class Sampling:
-    """How sure each sentence's estimate is. Both fields are [sentences]."""
+    """How sure each sentence's estimate is. Each field is [sentences]."""
 
     variances: np.ndarray
     """Of the log probability, from one sampling seed to another."""
     effective_sizes: np.ndarray
+    biases: np.ndarray
+    """How far the log probability is estimated to be too low."""
+    pareto_ks: np.ndarray
+    """The tail shape of the weights; NaN where too few trees were left to chance."""
+    log_bounds: np.ndarray
+    """The log of the summed probability of the distinct trees: a strict lower bound."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +46,9 @@ class Perplexity:
     seconds: float
     signature: str
     sampling: Sampling | None = None
-    """None when the log probabilities are exact."""
+    """None when the log probabilities are exact, or strict bounds."""
+    note: str | None = None
+    """What the method leaves out."""
 
     @staticmethod
     def of(
@@ -47,6 +58,7 @@ class Perplexity:
         seconds: float,
         method: Mapping[str, object],
         sampling: Sampling | None = None,
+        caveat: str | None = None,
     ) -> "Perplexity":
         parts = {
             "model": model.name,
@@ -57,7 +69,7 @@ class Perplexity:
         }
         signature = "|".join(f"{key}:{value}" for key, value in parts.items())
         unknown = np.array([model.vocabulary.count_unknown(each.words) for each in sentences])
-        return Perplexity(sentences, log_probs, unknown, seconds, signature, sampling)
+        return Perplexity(sentences, log_probs, unknown, seconds, signature, sampling, caveat)
 
     @property
     def lengths(self) -> np.ndarray:
@@ -73,7 +85,10 @@ class Perplexity:
 
     @property
     def perplexity(self) -> float:
-        return float(np.exp(-self.log_likelihood / self.words))
+        return self._perplexity_at(self.log_likelihood)
+
+    def _perplexity_at(self, log_likelihood: float) -> float:
+        return float(np.exp(-log_likelihood / self.words))
 
     @property
     def monte_carlo_error(self) -> float:
@@ -82,19 +97,38 @@ class Perplexity:
         return self.perplexity * math.sqrt(variance) / self.words
 
     @property
-    def caveat(self) -> str | None:
-        """Says so if few trees carry the estimate, which is when its bias is large."""
+    def bias(self) -> float:
+        """How far the perplexity is estimated to be too high, for want of more samples."""
+        missed = self.sampling.biases.sum() if self.sampling else 0
+        return self.perplexity - self._perplexity_at(self.log_likelihood + missed)
+
+    @property
+    def upper_bound(self) -> float:
+        """The perplexity from the distinct trees found. The true one is certainly no higher."""
+        log_bounds = self.sampling.log_bounds if self.sampling else self.log_probs
+        return self._perplexity_at(log_bounds.sum())
+
+    @property
+    def sampling_interval(self) -> tuple[float, float]:
+        """Where the exact perplexity of this very text lies, at 95%: noise and bias together."""
         if not self.sampling:
-            return None
-        thin = self.sampling.effective_sizes < _FEW_TREES
-        share = self.lengths[thin].sum() / self.words
-        if share < _NOTABLE_SHARE:
-            return None
-        return (
-            f"{share:.0%} of the words are in sentences with an effective sample size under "
-            f"{_FEW_TREES}, so this perplexity is too high, by an amount that no stated error "
-            "or interval includes. Rerun with more --samples to see how far it falls."
-        )
+            return self.perplexity, self.perplexity
+        noise = _Z_95 * math.sqrt(self.sampling.variances.sum())
+        bias = _BIAS_ALLOWANCE * self.sampling.biases.sum()
+        high = min(self._perplexity_at(self.log_likelihood - noise), self.upper_bound)
+        return min(self._perplexity_at(self.log_likelihood + noise + bias), high), high
+
+    @property
+    def caveat(self) -> str | None:
+        """What the method leaves out, and whether the sum is far from converged."""
+        caveats = [self.note] if self.note else []
+        if self.bias > _NOTABLE_BIAS * self.perplexity:
+            caveats.append(
+                f"This perplexity is too high, by an estimated {self.bias / self.perplexity:.0%}. "
+                "So far from convergence, that and the interval may themselves fall short. "
+                "Use more --particles, with the guided proposal and no --samples."
+            )
+        return " ".join(caveats) or None
 
     def as_dict(self) -> dict[str, Any]:
         summary: dict[str, Any] = {
@@ -107,11 +141,17 @@ class Perplexity:
             "signature": self.signature,
         }
         if self.sampling:
-            summary["monte_carlo_error"] = self.monte_carlo_error
-            summary["median_effective_sample_size"] = float(
-                np.median(self.sampling.effective_sizes)
-            )
-            summary["min_effective_sample_size"] = float(self.sampling.effective_sizes.min())
+            sizes, shapes = self.sampling.effective_sizes, self.sampling.pareto_ks
+            summary |= {
+                "sampling_interval": self.sampling_interval,
+                "monte_carlo_error": self.monte_carlo_error,
+                "estimated_bias": self.bias,
+                "upper_bound": self.upper_bound,
+                "median_effective_sample_size": float(np.median(sizes)),
+                "min_effective_sample_size": float(sizes.min()),
+                "median_pareto_k": None if np.isnan(shapes).all() else float(np.nanmedian(shapes)),
+                "heavy_tailed_sentences": int((shapes > _HEAVY_TAIL).sum()),
+            }
         if self.caveat:
             summary["caveat"] = self.caveat
         return summary
@@ -130,6 +170,10 @@ class Perplexity:
             if self.sampling:
                 row["monte_carlo_error"] = math.sqrt(self.sampling.variances[index])
                 row["effective_sample_size"] = float(self.sampling.effective_sizes[index])
+                row["estimated_bias"] = float(self.sampling.biases[index])
+                row["log_likelihood_bound"] = float(self.sampling.log_bounds[index])
+                shape = float(self.sampling.pareto_ks[index])
+                row["pareto_k"] = None if math.isnan(shape) else shape
             yield {**row, "sentence": " ".join(sentence.words)}
 
     def __repr__(self) -> str:

@@ -10,7 +10,8 @@ from rnnglm.folder import PathLike, load
 from rnnglm.models.base import LanguageModel
 from rnnglm.progress import Progress
 from rnnglm.results import Perplexity
-from treebanks import Input, ReadOptions, read_sentences, read_trees
+from rnnglm.rnng.model import Rnng
+from treebanks import Input, ReadOptions, Tree, read_sentences, read_trees
 
 _BATCH_SYMBOLS = 6000
 
@@ -38,6 +39,17 @@ def log_probs(
         done += lengths[batch].sum()
         if progress:
             progress.show(done / lengths.sum())
+    return results
+
+
+@torch.inference_mode()
+def log_joints(model: Rnng, trees: Sequence[Tree]) -> np.ndarray:
+    """log p(tree, sentence) of trees with much in common; minus infinity for impossible ones."""
+    derivations, results = model.encode_possible(trees), np.full(len(trees), -np.inf)
+    order = np.array(sorted(derivations, key=lambda index: derivations[index].tobytes()), np.int64)
+    lengths = np.array([len(derivations.get(index, ())) for index in range(len(trees))])
+    for batch in batches_within(lengths, order, 2 * _BATCH_SYMBOLS):
+        results[batch] = model([derivations[index] for index in batch]).cpu().numpy()
     return results
 
 

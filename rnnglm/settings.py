@@ -4,8 +4,9 @@ Free of torch, so that the command line can list the settings quickly.
 """
 
 import math
+import re
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 from treebanks import InputError
 
@@ -34,11 +35,16 @@ class Settings:
             if choices := setting.metadata["choices"]:
                 if value not in choices:
                     raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+            elif str in (setting.type, *get_args(setting.type)):
+                continue
             elif value is not None and not low <= value < below:
                 upper = f" and below {below:,}" if below < math.inf else ""
                 raise InputError(f"{name} must be at least {low}{upper}, not {value}")
 
 
+PARTICLES = 600
+SAMPLES = 100
+_SEED = "Seed of all randomness."
 _EPOCHS = "Most passes over the training data."
 _DROPOUT = "Dropout on inputs and outputs."
 _LAYER_DROPOUT = "Dropout between LSTM layers."
@@ -80,7 +86,7 @@ class TrainingSettings(Settings):
         None, "AdamW's weight decay. By default it weakens as the corpus grows."
     )
     min_count: int = _setting(2, "Rarer training words become unknown-word classes.", 1)
-    seed: int = _setting(0, "Seed of all randomness.", below=2**32)
+    seed: int = _setting(0, _SEED, below=2**32)
 
     def weight_decay_for(self, steps_per_epoch: int) -> float:
         """By default, weights fade over about four epochs, whatever the size of an epoch."""
@@ -98,15 +104,67 @@ class RnngTrainingSettings(TrainingSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class FittingSettings(Settings):
+    proposal: str = _setting(
+        "guided", "What to fit.", choices=("guided", "crf", "discriminative", "pcfg", "benepar")
+    )
+    name: str | None = _setting(None, "Store it under this name. By default, that of its kind.")
     updates: int | None = _setting(
-        None, "Batches to learn from. By default, as many as `train` uses.", 1
+        None, "Batches to learn from. By default, as many as `train` uses, or 12 passes.", 1
     )
     max_minutes: float | None = _setting(None, "Time budget.", 0.01)
-    seed: int = _setting(0, "Seed of all randomness.", below=2**32)
+    trees: int | None = _setting(
+        None, "Most trees to learn from. By default, all of --train, or 10,000 drawn.", 1
+    )
+    size: int = _setting(128, "Units in each layer of a crf or discriminative parser.", 1, 10_000)
+    encoder: str | None = _setting(None, "For a crf: a Hugging Face encoder's name or folder.")
+    parser: str | None = _setting(None, "For benepar: its model's name or path.")
+    seed: int = _setting(0, _SEED, below=2**32)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.name is not None and not re.fullmatch(r"\w[\w-]{0,60}", self.name):
+            raise InputError(f"--name may hold only letters, digits, _ and -, not {self.name!r}")
+        if self.name in ("particles", "beam") or (self.name == "guided" != self.proposal):
+            raise InputError(f"--name {self.name} is reserved")
+        if self.encoder and self.proposal != "crf":
+            raise InputError("--encoder goes with --proposal crf")
+        if bool(self.parser) != (self.proposal == "benepar"):
+            raise InputError("--proposal benepar and --parser go together")
+        if self.trees and self.proposal == "guided":
+            raise InputError("the guided proposal draws trees as it goes: use --updates")
 
 
 @dataclass(frozen=True, kw_only=True)
-class SamplingSettings(Settings):
-    proposal: str = _setting("guided", "Where an RNNG's trees are drawn from.", choices=("guided",))
-    samples: int = _setting(200, "Trees to draw for each sentence.", 2, 10**7)
-    seed: int = _setting(0, "Seed of all randomness.", below=2**32)
+class DrawingSettings(Settings):
+    proposal: str = _setting(
+        "guided", "Where an RNNG's trees come from: a stored proposal, or a mixture such as a+b."
+    )
+    samples: int | None = _setting(
+        None, "Draw so many independent trees a sentence. For other proposals, 100.", 2, 10**7
+    )
+    temperature: float = _setting(1.0, "Divides the proposal's scores; above 1 flattens it.", 0.01)
+    seed: int = _setting(0, _SEED, below=2**32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SamplingSettings(DrawingSettings):
+    particles: int | None = _setting(
+        None, f"Of the default estimator; more are closer.  [default: {PARTICLES}]", 2, 10**6
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.particles and self.samples:
+            raise InputError("--particles and --samples choose different estimators: give one")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BeamSettings(Settings):
+    beam: int = _setting(100, "Hypotheses kept after each bracket.", 1, 10**6)
+    word_beam: int | None = _setting(
+        None, "Hypotheses kept after each word. By default, a tenth of the beam.", 1, 10**6
+    )
+
+    @property
+    def word_beam_size(self) -> int:
+        return self.word_beam or max(1, self.beam // 10)

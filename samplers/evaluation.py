@@ -1,45 +1,58 @@
 """The perplexity of any model on a text, and of several side by side."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rnnglm.comparison import Comparison
-from rnnglm.folder import ModelFolder, PathLike, load
+from rnnglm.folder import ModelFolder, PathLike, load, load_rnng
 from rnnglm.models.base import LanguageModel
-from rnnglm.progress import logger
+from rnnglm.progress import Progress, logger
 from rnnglm.results import Perplexity
+from rnnglm.rnng.engine import affordable_words
 from rnnglm.rnng.model import Rnng
-from rnnglm.scoring import score
-from rnnglm.settings import SamplingSettings
-from samplers.estimator import estimate
-from samplers.guided import GuidedProposal
+from rnnglm.scoring import batches_within, score
+from rnnglm.settings import SAMPLES, DrawingSettings, SamplingSettings
+from samplers import methods
+from samplers.batches import Journal
 from treebanks import Input, InputError, ReadOptions, Sentence, read_sentences
-
-PROPOSALS = {GuidedProposal.name: GuidedProposal}
+from treebanks.exchange import format_sample
 
 
 def perplexity(
     folder: PathLike,
     text: Input,
     *,
+    samples_file: PathLike | None = None,
+    resume: PathLike | None = None,
     device: str = "auto",
     read: ReadOptions | None = None,
     **settings: Any,
 ) -> Perplexity:
     """The perplexity of the words of `text`: exact for a linear model, and summed over trees
-    by importance sampling for an RNNG. `settings` are `proposal`, `samples` and `seed`."""
+    for an RNNG. `settings` are `particles`, `samples`, `proposal`, `temperature` and `seed`.
+
+    With `resume`, finished work is kept in that file, and a repeated call continues from it.
+    """
     sampling = SamplingSettings(**settings)
-    return _Evaluator(folder, device, sampling).run(read_sentences(text, read))
+    if samples_file is None:
+        model = load(folder, device)
+        return _prepare(folder, model, read_sentences(text, read), sampling, resume)()
+    rnng, sentences = load_rnng(folder, device), read_sentences(text, read)
+    method = methods.from_file(
+        folder, rnng, sentences, sampling, samples_file, read or ReadOptions()
+    )
+    return method.run(sampling.seed, Journal(resume) if resume else None)
 
 
 def compare(
     folders: Sequence[PathLike],
     text: Input,
     *,
+    resume: PathLike | None = None,
     device: str = "auto",
     read: ReadOptions | None = None,
     **settings: Any,
@@ -48,11 +61,45 @@ def compare(
     sampling = SamplingSettings(**settings)
     if len({Path(folder).resolve() for folder in folders}) != len(folders) or not folders:
         raise InputError("name each model folder once")
-    evaluators = {str(folder): _Evaluator(folder, device, sampling) for folder in folders}
-    _check_one_vocabulary({name: each.model for name, each in evaluators.items()})
+    models = {str(folder): load(folder, device) for folder in folders}
+    _check_one_vocabulary(models)
     sentences = read_sentences(text, read)
-    results = {name: each.run(sentences) for name, each in evaluators.items()}
-    return Comparison.of(results, sampling.seed)
+    # Everything is loaded first, so that a bad folder is found before any long computation.
+    jobs = {name: _prepare(name, m, sentences, sampling, resume) for name, m in models.items()}
+    return Comparison.of({name: job() for name, job in jobs.items()}, sampling.seed)
+
+
+def export_samples(
+    folder: PathLike,
+    text: Input,
+    *,
+    device: str = "auto",
+    read: ReadOptions | None = None,
+    **settings: Any,
+) -> Iterator[str]:
+    """Lines of `sentence number ||| log q ||| tree`, as clab/rnng reads them. `settings` are
+    `proposal`, `samples`, `temperature` and `seed`."""
+    chosen, model = DrawingSettings(**settings), load_rnng(folder, device)
+    proposal, caveat = methods.named_proposal(folder, model, chosen)
+    if caveat:
+        logger.warning(caveat)
+    sentences, count = read_sentences(text, read), chosen.samples or SAMPLES
+    rng, lengths = np.random.default_rng(chosen.seed), np.array([len(s.words) for s in sentences])
+    with Progress("Sampling trees") as progress:
+        for batch in batches_within(
+            count * lengths, np.arange(len(lengths)), affordable_words(model)
+        ):
+            lines: list[list[str]] = [[] for _ in batch]
+            for draws in proposal.sample([sentences[i] for i in batch], count, rng):
+                for tree, times, log_q in zip(
+                    draws.trees(), draws.counts, draws.log_q, strict=True
+                ):
+                    line = format_sample(batch[draws.sentence], float(log_q), tree)
+                    lines[draws.sentence] += [line] * times
+            for own in lines:
+                # In random order, any first few of them are a fair sample too.
+                yield from (own[index] for index in rng.permutation(count))
+            progress.show((batch[-1] + 1) / len(lengths))
 
 
 def _check_one_vocabulary(models: dict[str, LanguageModel]) -> None:
@@ -67,24 +114,16 @@ def _check_one_vocabulary(models: dict[str, LanguageModel]) -> None:
         )
 
 
-class _Evaluator:
-    """Loads everything first, so that a bad folder is found before any long computation."""
-
-    def __init__(self, folder: PathLike, device: str, settings: SamplingSettings) -> None:
-        self.model, self.settings = load(folder, device), settings
-        if ModelFolder(folder).checkpoint.exists():
-            logger.warning(f"{folder}: its training is unfinished; this is the best model so far")
-        self.proposal = None
-        if isinstance(self.model, Rnng):
-            self.proposal = PROPOSALS[settings.proposal].load(folder, self.model)
-
-    def run(self, sentences: Sequence[Sentence]) -> Perplexity:
-        if self.proposal is None:
-            return score(self.model, sentences)
-        started, settings = time.monotonic(), self.settings
-        rng = np.random.default_rng(settings.seed)
-        log_probs, sampling = estimate(self.proposal, sentences, settings.samples, rng)
-        method = {"proposal": settings.proposal, "samples": settings.samples, "seed": settings.seed}
-        return Perplexity.of(
-            self.model, sentences, log_probs, time.monotonic() - started, method, sampling
-        )
+def _prepare(
+    folder: PathLike,
+    model: LanguageModel,
+    sentences: Sequence[Sentence],
+    settings: SamplingSettings,
+    resume: PathLike | None,
+) -> Callable[[], Perplexity]:
+    if ModelFolder(folder).checkpoint.exists():
+        logger.warning(f"{folder}: its training is unfinished; this is the best model so far")
+    if not isinstance(model, Rnng):
+        return partial(score, model, sentences)
+    method = methods.from_folder(folder, model, sentences, settings)
+    return partial(method.run, settings.seed, Journal(resume) if resume else None)

@@ -19,7 +19,7 @@ class Draws:
     log_q: np.ndarray
     """Exactly the log probability with which one draw gives the tree."""
     trees: Callable[[], list[Tree]]
-    """Builds the trees, which the estimator needs only if it has to score them."""
+    """Builds the trees."""
     log_p: np.ndarray | None = None
     """log p(tree, sentence) under the proposal's own RNNG, if sampling yields it."""
 
@@ -33,4 +33,4 @@ class Proposal(Protocol):
         """Draw `count` trees for each sentence, in any order and in any number of parts."""
 
     def log_q(self, trees: Sequence[Tree]) -> np.ndarray:
-        """log q(tree | its words) of each tree."""
+        """log q(tree | its words) of each tree; minus infinity for one that is out of reach."""

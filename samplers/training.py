@@ -1,19 +1,33 @@
-"""Training a model together with the proposal that its perplexity needs."""
+"""Training a model, and the proposals that an RNNG's perplexity needs."""
 
 import json
 import math
 import time
 from typing import Any
 
-from rnnglm.folder import ModelFolder, PathLike, load, reading
+import numpy as np
+
+from rnnglm.folder import ModelFolder, PathLike, load_rnng, reading
 from rnnglm.progress import logger
 from rnnglm.rnng.model import Rnng
 from rnnglm.settings import FittingSettings
 from rnnglm.training.run import TrainingResult, TrainingRun
-from samplers.fitting import fit_guide
-from treebanks import Input, InputError
+from samplers.fitting import parsers
+from samplers.fitting.descent import Budget, seeded
+from samplers.fitting.guide import fit_guide
+from samplers.pcfg.grammar import MarkovGrammar
+from samplers.proposals.benepar import BeneparProposal
+from samplers.proposals.crf import CrfProposal
+from samplers.proposals.discriminative import DiscriminativeProposal
+from samplers.proposals.pcfg import PcfgProposal
+from samplers.proposals.stored import StoredProposal
+from treebanks import Input, InputError, ReadOptions, Tree, read_trees
 
 _PROPOSAL_BUDGET_SHARE = 0.3
+_PARSER_PASSES = 12
+_PCFG_CALLS = 800
+_DRAWN_TREES = 10_000
+_CALIBRATION_TREES = 200
 
 
 def train(model: str, train: Input, dev: Input, out: PathLike, **options: Any) -> TrainingResult:
@@ -27,29 +41,115 @@ def train(model: str, train: Input, dev: Input, out: PathLike, **options: Any) -
         run.fit()
         return run.close()
     run.fit(budget_share=1 - _PROPOSAL_BUDGET_SHARE)
-    _fit(out, str(run.device), None, run.seconds_left, run.settings.seed)
+    settings = FittingSettings(seed=run.settings.seed)
+    _fit(out, str(run.device), settings, run.seconds_left, None)
     return run.close()
 
 
-def fit_proposal(folder: PathLike, *, device: str = "auto", **settings: Any) -> None:
-    """Fit an RNNG's guided proposal anew. `settings` are `updates`, `max_minutes` and `seed`."""
+def fit_proposal(
+    folder: PathLike,
+    *,
+    train: Input | None = None,
+    device: str = "auto",
+    read: ReadOptions | None = None,
+    **settings: Any,
+) -> None:
+    """Fit a proposal and store it in an RNNG's folder, in place of any of the same name.
+
+    It learns from the treebank `train`, or else from trees drawn from the RNNG. `settings` are
+    those of `rnnglm proposal fit`, such as `proposal="crf"` or `max_minutes=5`.
+    """
     chosen = FittingSettings(**settings)
-    _fit(folder, device, chosen.updates, 60 * (chosen.max_minutes or math.inf), chosen.seed)
+    if train is not None and chosen.proposal == "guided":
+        raise InputError("the guided proposal learns from its RNNG alone, so it takes no --train")
+    treebank = None if train is None else read_trees(train, read)
+    _fit(folder, device, chosen, 60 * (chosen.max_minutes or math.inf), treebank)
 
 
-def _fit(folder: PathLike, device: str, updates: int | None, seconds: float, seed: int) -> None:
+def _fit(
+    folder: PathLike,
+    device: str,
+    settings: FittingSettings,
+    seconds: float,
+    treebank: list[Tree] | None,
+) -> None:
     started = time.monotonic()
-    model = load(folder, device)
-    if not isinstance(model, Rnng):
-        raise InputError(
-            f"only an RNNG needs a proposal, and this model is {model.name}", str(folder)
-        )
-    fit_guide(model, updates or _default_updates(folder), seconds=seconds, seed=seed).save(folder)
-    logger.info(f"Fitted the proposal in {time.monotonic() - started:.0f} s")
+    model = load_rnng(folder, device)
+    ModelFolder(folder).check_writable()
+    proposal: StoredProposal
+    if settings.proposal == "guided":
+        updates = settings.updates or _guide_updates(folder)
+        proposal = fit_guide(model, updates, seconds=seconds, seed=settings.seed)
+        proposal.name = settings.name or proposal.name
+    else:
+        with seeded(settings.seed):
+            proposal = _fit_parser(model, settings, started + seconds, treebank)
+    proposal.save(folder)
+    logger.info(f"Fitted the {proposal.name} proposal in {time.monotonic() - started:.0f} s")
 
 
-def _default_updates(folder: PathLike) -> int:
-    """In proportion to the RNNG's training, so that fitting takes about half as long."""
+def _guide_updates(folder: PathLike) -> int:
+    """In proportion to the RNNG's training, so that fitting takes under half as long."""
     with reading(ModelFolder(folder).log) as path:
         sentences = json.loads(path.read_bytes())[-1]["sentences"]
-    return min(max(sentences // 7, 50), 60_000)
+    return min(max(sentences // 9, 50), 60_000)
+
+
+def _fit_parser(
+    model: Rnng, settings: FittingSettings, deadline: float, treebank: list[Tree] | None
+) -> StoredProposal:
+    rng = np.random.default_rng(settings.seed)
+    if settings.parser:
+        return _fit_benepar(model, settings, settings.parser, treebank, rng)
+    trees = _trees_to_learn(model, treebank, settings.trees, _DRAWN_TREES, rng)
+    proposal: PcfgProposal | CrfProposal | DiscriminativeProposal
+    if settings.proposal == "pcfg":
+        derivations = list(map(model.encode, trees))
+        proposal = PcfgProposal(model, MarkovGrammar.fit(model, derivations, _PCFG_CALLS))
+    elif settings.proposal == "crf":
+        chains = parsers.common_chains(model, trees)
+        proposal = CrfProposal(model, chains, settings.size, settings.encoder)
+    else:
+        proposal = DiscriminativeProposal(model, settings.size)
+    proposal.name = settings.name or proposal.name
+    if isinstance(proposal, CrfProposal):
+        trees = parsers.within_reach(proposal, trees)
+        proposal.caveat = parsers.describe_reach(proposal, rng)
+    if not isinstance(proposal, PcfgProposal):
+        updates = settings.updates or _PARSER_PASSES * math.ceil(len(trees) / parsers.BATCH_SIZE)
+        parsers.learn(proposal, trees, Budget(updates, deadline - time.monotonic()), rng)
+    return proposal
+
+
+def _fit_benepar(
+    model: Rnng,
+    settings: FittingSettings,
+    parser: str,
+    treebank: list[Tree] | None,
+    rng: np.random.Generator,
+) -> BeneparProposal:
+    proposal = BeneparProposal(model, parser)
+    proposal.name = settings.name or proposal.name
+    if proposal.mismatch:
+        logger.warning(f"{parser}: {proposal.mismatch}")
+    most = settings.trees or _CALIBRATION_TREES
+    parsers.calibrate(
+        proposal, parsers.within_reach(proposal, _trees_to_learn(model, treebank, most, most, rng))
+    )
+    proposal.caveat = f"{parsers.describe_reach(proposal, rng)} {proposal.mismatch}".strip()
+    return proposal
+
+
+def _trees_to_learn(
+    model: Rnng, treebank: list[Tree] | None, most: int | None, drawn: int, rng: np.random.Generator
+) -> list[Tree]:
+    if treebank is None:
+        trees = parsers.draw_trees(model, most or drawn, rng)
+    else:
+        possible = list(model.encode_possible(treebank))
+        if left_out := len(treebank) - len(possible):
+            logger.warning(f"Leaving out {left_out:,} trees that the RNNG cannot generate")
+        trees = [treebank[index] for index in rng.permutation(possible)[:most]]
+    if not trees:
+        raise InputError("there is no tree that the RNNG can generate to learn from")
+    return trees

@@ -53,13 +53,16 @@ def compose(model, label, children):
 
 
 def log_joint(model, tree):
+    return prefix_log_prob(model, tree.actions())
+
+
+def prefix_log_prob(model, actions):
     config = model.config
-    tokens = iter(model.vocabulary.encode(tree.words))
     stack, words, moves = [], [], []
     # For each open constituent: its place on the stack, and the unary chain of each child.
     opened = []
     total = 0
-    for kind, value in tree.actions():
+    for kind, value in actions:
         features = last_state(model.readers["stack"], stack)
         if config.conditioning == "full":
             features = features + last_state(model.readers["words"], words)
@@ -76,7 +79,7 @@ def log_joint(model, tree):
             opened.append((len(stack), []))
             stack.append(model.label_embedding.weight[move - 2])
         elif kind == "GEN":
-            token = next(tokens)
+            [token] = model.vocabulary.encode([value])
             total = total + (model.words.weight @ features + model.words.bias).log_softmax(0)[token]
             words.append(model.words.embed(torch.tensor([token]))[0])
             stack.append(words[-1])

@@ -156,6 +156,18 @@ def test_score_refuses_by_line_a_tree_that_the_model_cannot_generate(tree, cause
         ("perplexity {rnng} {test} --encoding klingon", "not a text encoding"),
         ("compare {rnng} {rnng} --test {test}", "each model folder once"),
         ("proposal fit {lstm}", "only an RNNG"),
+        ("bound {lstm} {test}", "only an RNNG"),
+        ("bound {rnng} {test} --beam 5 --k-best {test}", "no beam"),
+        ("perplexity {rnng} {test} --proposal crf", "no proposal named 'crf', only guided"),
+        ("perplexity {rnng} {test} --samples 5 --particles 5", "give one"),
+        ("perplexity {rnng} {test} --temperature 0", "--temperature must"),
+        ("perplexity {rnng} {test} --proposal guided+guided --particles 5", "needs a guided"),
+        ("perplexity {rnng} {test} --samples-file {test} --temperature 2", "takes no"),
+        ("convergence {rnng} {test} --method guided@hot", "a temperature must follow"),
+        ("proposal fit {rnng} --train {test}", "takes no --train"),
+        ("proposal fit {rnng} --proposal pcfg --name ../x", "--name may hold"),
+        ("proposal fit {rnng} --proposal pcfg --name guided", "reserved"),
+        ("proposal fit {rnng} --proposal benepar", "go together"),
         ("treebank convert {test} --to tagged", "no part-of-speech tags"),
         (
             "train --model lstm --train {test} --dev {test} --out {out} --max-open 3",
@@ -204,8 +216,10 @@ def test_the_demo_at_a_small_size(tmp_path, run):
     assert "already holds" in run("demo", "--out", tmp_path, status=1).stderr
 
 
-def test_results_say_when_few_trees_carry_the_estimate(run, trained, treebank):
+def test_results_say_when_they_are_far_from_converged(run, trained, treebank):
     table = run("compare", *trained.values(), "--test", treebank["test"], "--samples", 5).stdout
-    assert f"{trained['rnng']}: 100% of the words" in table
-    ample = run("perplexity", trained["rnng"], "-", "--samples", 2000, "--json", stdin="we sank")
-    assert "caveat" not in summary(ample)
+    assert f"{trained['rnng']}: This perplexity is too high" in table
+    ample = summary(run("perplexity", trained["rnng"], "-", "--json", stdin="we sank"))
+    assert "caveat" not in ample
+    low, high = ample["sampling_interval"]
+    assert 0.97 * high < low < ample["perplexity"] < high <= ample["upper_bound"]

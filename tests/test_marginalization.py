@@ -1,152 +1,44 @@
-"""The proposal and the estimator against every tree of short sentences, and against a PCFG."""
+"""The estimator and its diagnostics, against exact sums and closed forms."""
 
 import random
-from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
-from reference import all_trees, random_rnng
+from enumeration import CASES, enumerated
+from reference import all_trees
 from scipy.special import comb, logsumexp
-from scipy.stats import chisquare
+from scipy.stats import genpareto
 
 import rnnglm
 import samplers
-from rnnglm.scoring import log_probs
-from samplers import GuidedProposal, estimate, guided
-from samplers.fitting import fit_guide
-from samplers.guide import Guide
-from treebanks import Sentence, read_trees
+from samplers import GuidedProposal, estimate
+from samplers.evidence import pareto_k
+from samplers.fitting.guide import fit_guide
+from treebanks import read_trees
 from treebanks.grammar import HARBOUR, Grammar
 
-# Words, labels, the cap on open constituents and on unary chains, and the conditioning.
-CASES = [
-    ("a", "XY", 3, 2, "stack"),
-    ("ab", "XY", 3, 3, "full"),
-    ("abc", "XY", 2, 2, "full"),
-    ("abca", "X", 4, 1, "stack"),
-    ("abc", "X", 5, 2, "stack"),
-]
 
-
-class Enumerated:
-    def __init__(self, words, labels, max_open, max_unary, conditioning):
-        self.model = random_rnng(
-            labels=labels, max_open=max_open, max_unary=max_unary, conditioning=conditioning
-        )
-        self.guide = Guide(6, self.model.transitions.move_count, hidden=8)
-        torch.nn.init.normal_(self.guide.correction.weight, std=0.1)
-        self.sentence = Sentence(tuple(words))
-        self.trees = all_trees(words, labels, max_open, max_unary)
-        self.log_p = log_probs(self.model, [self.model.encode(tree) for tree in self.trees])
-
-    def proposal(self, kind=GuidedProposal):
-        return kind(self.model, self.guide)
-
-
-@pytest.fixture(scope="module", params=CASES, ids=str)
-def case(request):
-    return Enumerated(*request.param)
-
-
-def check_q_sums_to_one(proposal, case):
-    log_q = proposal.log_q(case.trees)
-    assert np.isfinite(log_q).all()
-    assert logsumexp(log_q) == pytest.approx(0, abs=1e-9)
-
-
-def check_frequencies_match_q(proposal, case, samples=100_000):
-    counts = Counter()
-    for draws in proposal.sample([case.sentence], samples, np.random.default_rng(0)):
-        counts.update(dict(zip(draws.trees(), draws.counts, strict=True)))
-    observed = np.array([counts[tree] for tree in case.trees])
-    assert observed.sum() == samples
-    expected = samples * np.exp(proposal.log_q(case.trees))
-    # Rare trees are pooled with the most frequent, as the chi-square test needs.
-    bins = np.where(expected < 5, expected.argmax(), np.arange(len(expected)))
-    observed, expected = (np.bincount(bins, x)[np.unique(bins)] for x in (observed, expected))
-    assert chisquare(observed, expected, sum_check=False).pvalue > 1e-3
-
-
-def check_estimate_converges(proposal, case, samples=400_000):
-    exact = logsumexp(case.log_p)
-    relative_variance = (
-        np.exp(2 * (case.log_p - exact) - case.proposal().log_q(case.trees)).sum() - 1
-    )
-    tolerance = 4 * np.sqrt(relative_variance / samples)
-    assert tolerance < 0.05
-    [found], _ = estimate(proposal, [case.sentence], samples, np.random.default_rng(0))
-    assert found == pytest.approx(exact, abs=tolerance)
-
-
-CHECKS = [check_q_sums_to_one, check_frequencies_match_q, check_estimate_converges]
-
-
-@pytest.mark.parametrize("check", CHECKS)
-def test_the_guided_proposal_passes(check, case):
-    check(case.proposal(), case)
-
-
-class ForgetsDuplicates(GuidedProposal):
-    def sample(self, *arguments):
-        return (replace(d, counts=np.ones_like(d.counts)) for d in super().sample(*arguments))
-
-
-class FlattensWithoutRenormalising(GuidedProposal):
-    def log_q(self, trees):
-        return 0.8 * super().log_q(trees)
-
-    def sample(self, *arguments):
-        return (replace(d, log_q=0.8 * d.log_q) for d in super().sample(*arguments))
-
-
-@pytest.mark.parametrize(
-    ("kind", "check"),
-    [(FlattensWithoutRenormalising, check) for check in CHECKS]
-    + [(ForgetsDuplicates, check) for check in CHECKS[1:]],
-)
-def test_a_faulty_proposal_fails(kind, check):
-    case = Enumerated(*CASES[1])
-    with pytest.raises(AssertionError):
-        check(case.proposal(kind), case)
-
-
-@pytest.mark.parametrize("check", CHECKS[1:])
-def test_a_sampler_that_leans_towards_words_fails(check, monkeypatch):
-    """Its trees are well formed and its log q is right; only the frequencies are off."""
-    honest = guided.split_counts
-    monkeypatch.setattr(
-        guided, "split_counts", lambda n, q, rng: honest(n, q * [1.3, 1, 1, 1], rng)
-    )
-    case = Enumerated(*CASES[1])
-    with pytest.raises(AssertionError):
-        check(case.proposal(), case)
-
-
-def test_sampling_yields_the_same_log_p_and_log_q_as_scoring():
-    case = Enumerated(*CASES[1])
-    proposal, sentences = case.proposal(), [Sentence(tuple(w)) for w in ("abcabc", "b", "cab", "b")]
-    drawn = list(proposal.sample(sentences, 30, np.random.default_rng(0)))
-    assert sorted(draws.sentence for draws in drawn) == [0, 1, 2, 3]
-    for draws in drawn:
-        trees = draws.trees()
-        assert {tree.words for tree in trees} == {sentences[draws.sentence].words}
-        np.testing.assert_allclose(draws.log_q, proposal.log_q(trees))
-        np.testing.assert_allclose(draws.log_p, rnnglm.score(case.model, trees).log_probs)
-
-
-def test_the_stated_error_is_the_spread_of_the_estimates():
-    case = Enumerated(*CASES[0])
-    found, sampling = estimate(
-        case.proposal(), [case.sentence] * 1000, 300, np.random.default_rng(0)
-    )
+def test_the_stated_error_and_bias_are_those_of_the_estimates():
+    case, rng = enumerated(*CASES[0]), np.random.default_rng(0)
+    found, sampling = estimate(case.guided(), [case.sentence] * 2000, 300, rng)
     assert np.sqrt(sampling.variances.mean()) == pytest.approx(found.std(), rel=0.1)
-    ideal = (
-        1
-        / np.exp(2 * (case.log_p - logsumexp(case.log_p)) - case.proposal().log_q(case.trees)).sum()
-    )
+    # With light tails, the bias of the logarithm is half the variance.
+    assert sampling.biases.mean() == pytest.approx(found.var() / 2, rel=0.2)
+    ideal = 1 / np.exp(2 * (case.log_p - case.exact) - case.guided().log_q(case.trees)).sum()
     assert sampling.effective_sizes.mean() == pytest.approx(300 * ideal, rel=0.05)
+
+
+@pytest.mark.parametrize("shape", [-0.2, 0.3, 0.7, 1.5])
+def test_pareto_k_recovers_the_shape_of_a_tail(shape):
+    weights = genpareto(shape).rvs(200_000, random_state=0)
+    assert pareto_k(np.log(weights), np.ones(len(weights), int)) == pytest.approx(shape, abs=0.12)
+
+
+def test_pareto_k_counts_repeats_and_needs_several_distinct_trees():
+    log_weights, counts = np.random.default_rng(0).normal(size=400), np.arange(400) % 3 + 1
+    repeated = log_weights.repeat(counts)
+    assert pareto_k(log_weights, counts) == pareto_k(repeated, np.ones(len(repeated), int))
+    assert np.isnan(pareto_k(log_weights[:3], np.array([500, 2, 1])))
 
 
 def test_fitting_brings_the_proposal_close_to_the_posterior(trained, treebank):

@@ -23,7 +23,7 @@ _TREE_START = re.compile(
     )""",
     re.MULTILINE | re.ASCII | re.VERBOSE,
 )
-_WRAPPERS = ("", "TOP", "ROOT", "S1", "VROOT")
+WRAPPERS = ("", "TOP", "ROOT", "S1", "VROOT")
 _EMPTY_ELEMENT = "-NONE-"
 _NEVER_TAGS = frozenset(["ROOT", "S", "NP", "VP", "PP", "ADJP", "ADVP", "INTJ", "FRAG", "IP"])
 
@@ -43,10 +43,11 @@ def looks_like_brackets(text: str) -> bool:
     return _TREE_START.search(text) is not None
 
 
-def read_brackets(document: Document, options: ReadOptions) -> list[Tree]:
+def read_brackets(document: Document, options: ReadOptions, unwrap: bool = True) -> list[Tree]:
+    """Without `unwrap`, a root labelled ROOT is a phrase like any other."""
     bracketings = list(_scan(document))
     tagged = options.tags == "yes" or (options.tags == "auto" and _has_tags(bracketings))
-    return [_clean(bracketing, tagged, options) for bracketing in bracketings]
+    return [_clean(bracketing, tagged, options, unwrap) for bracketing in bracketings]
 
 
 def _scan(document: Document) -> Iterator[_Bracketing]:
@@ -119,7 +120,7 @@ def _has_tags(bracketings: list[_Bracketing]) -> bool:
     )
 
 
-def _clean(bracketing: _Bracketing, tagged: bool, options: ReadOptions) -> Tree:
+def _clean(bracketing: _Bracketing, tagged: bool, options: ReadOptions, unwrap: bool) -> Tree:
     origin, words, phrases, word_labels = bracketing
     if _EMPTY_ELEMENT in word_labels and not options.keep_empty_elements:
         kept = [label != _EMPTY_ELEMENT for label in word_labels]
@@ -135,8 +136,10 @@ def _clean(bracketing: _Bracketing, tagged: bool, options: ReadOptions) -> Tree:
     elif "" in word_labels:
         raise InputError(f"the word {words[word_labels.index('')]!r} has no tag", origin)
     if not options.keep_function_tags:
-        phrases = [(_category(label), i, j) for label, i, j in phrases]
-    while phrases and phrases[0][0] in _WRAPPERS and phrases[0][1:] == (0, len(words)):
+        phrases = [(category(label), i, j) for label, i, j in phrases]
+    while phrases and phrases[0][0] in WRAPPERS and phrases[0][1:] == (0, len(words)):
+        if phrases[0][0] == ROOT and not unwrap:
+            break
         del phrases[0]
     if not phrases or phrases[0][1:] != (0, len(words)):
         phrases.insert(0, (ROOT, 0, len(words)))
@@ -147,6 +150,6 @@ def _clean(bracketing: _Bracketing, tagged: bool, options: ReadOptions) -> Tree:
 
 
 @lru_cache(maxsize=4096)
-def _category(label: str) -> str:
+def category(label: str) -> str:
     """NP-SBJ-1 and NP=2 give NP, and PTB's undecided ADVP|PRT gives ADVP."""
     return re.split(r"[-=|]", label)[0] or label

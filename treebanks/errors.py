@@ -16,3 +16,4 @@ class InputError(ValueError):
 
     def __init__(self, message: str, origin: Origin | str | None = None) -> None:
         super().__init__(f"{origin}: {message}" if origin else message)
+        self.problem = message

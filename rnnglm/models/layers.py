@@ -6,8 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-# Logits are made in blocks that fit the cache, which also bounds memory for any vocabulary.
-_BLOCK_LOGITS = 1 << 21
+# Logits are made in blocks, which bounds memory. On a CPU, blocks that fit the cache are
+# nearly twice as fast as whole rows.
+_BLOCK_ROWS = 1024
+_CPU_BLOCK_WORDS = 512
 # Vectors of the right length for the softmax are too short to drive an LSTM.
 _INPUT_SCALE = 4.0
 
@@ -67,9 +69,35 @@ class TiedWords(nn.Module):
         """[rows, size], [rows] -> [rows]"""
         if torch.is_grad_enabled():
             return _WordLogProbs.apply(features, self.weight, self.bias, words)
-        rows = max(256, _BLOCK_LOGITS // len(self.bias))
-        blocks = zip(features.split(rows), words.split(rows), strict=True)
-        return torch.cat([_WordLogProbs.apply(x, self.weight, self.bias, y) for x, y in blocks])
+        return self._logits_of(features, words) - _log_normalisers(features, self.weight, self.bias)
+
+    def log_prob_bounds(self, features: Tensor, words: Tensor) -> Tensor:
+        """No lower than `log_probs`, and far cheaper: it normalises over frequent words only."""
+        frequent = self.bias.topk(min(_CPU_BLOCK_WORDS, len(self.bias))).indices
+        partial_sums = _log_normalisers(features, self.weight[frequent], self.bias[frequent])
+        return (self._logits_of(features, words) - partial_sums).clamp_(max=0)
+
+    def principal_vectors(self, size: int) -> Tensor:
+        """The embeddings along their main axes: [vocabulary, at most `size`]."""
+        centred = (self.weight - self.weight.mean(0)).detach()
+        return centred @ torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -size:]
+
+    def _logits_of(self, features: Tensor, words: Tensor) -> Tensor:
+        return self.weight.index_select(0, words).mul_(features).sum(1) + self.bias[words]
+
+
+def _log_normalisers(features: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    width = _CPU_BLOCK_WORDS if features.is_cpu else len(bias)
+    columns = list(zip(weight.split(width), bias.split(width), strict=True))
+    results = []
+    for rows in features.split(_BLOCK_ROWS):
+        parts = []
+        for block_weight, block_bias in columns:
+            logits = torch.addmm(block_bias, rows, block_weight.T)
+            highest = logits.amax(1, keepdim=True)
+            parts.append(logits.sub_(highest).exp_().sum(1).log_().add_(highest[:, 0]))
+        results.append(torch.stack(parts).logsumexp(0))
+    return torch.cat(results)
 
 
 class _WordLogProbs(torch.autograd.Function):

@@ -13,8 +13,9 @@ from torch import Tensor, nn
 from rnnglm.models.layers import dropout, input_projection, recurrent_weight
 from rnnglm.rnng.cells import Closing, Composer, CompositionPlan, TrieLayer
 from rnnglm.rnng.forest import Forest
+from rnnglm.rnng.store import LayerStates, Store
 from rnnglm.rnng.transitions import GEN
-from rnnglm.rnng.trie import Schedule, Trie, split_by_level
+from rnnglm.rnng.trie import Trie, split_by_level
 
 if TYPE_CHECKING:
     from rnnglm.rnng.model import Rnng
@@ -25,55 +26,14 @@ _FLOAT_BUDGET = 200_000_000
 _STATES_PER_WORD = 3
 
 
+def affordable_states(model: "Rnng") -> int:
+    layers = 2 + sum(isinstance(module, nn.LSTM) for module in model.readers.modules())
+    return _FLOAT_BUDGET // (layers * 2 * max(model.config.size, 128))
+
+
 def affordable_words(model: "Rnng") -> int:
     """How many words, over trees that share nothing, to put through one engine."""
-    layers = 2 + sum(isinstance(module, nn.LSTM) for module in model.readers.modules())
-    floats_per_word = _STATES_PER_WORD * layers * 2 * max(model.config.size, 128)
-    return max(1, _FLOAT_BUDGET // floats_per_word)
-
-
-class Store:
-    """Vectors by number. They arrive a batch at a time, in their schedule's order."""
-
-    def __init__(self, first: Tensor) -> None:
-        self._vectors = first
-        self._rows = np.arange(len(first))
-        self._count = len(first)
-        self._arrivals: list[tuple[Tensor, np.ndarray]] = []
-
-    def add(self, vectors: Tensor, ranks: np.ndarray) -> None:
-        """Copied in only when the store is read: scoring never reads most stores again."""
-        self._arrivals.append((vectors, ranks))
-
-    def _append(self, vectors: Tensor, ranks: np.ndarray) -> None:
-        start, self._count = self._count, self._count + len(vectors)
-        if self._count > len(self._rows):
-            capacity = max(self._count, 4 * start)
-            self._rows = np.concatenate([self._rows[:start], np.zeros(capacity - start, np.int64)])
-            old, self._vectors = self._vectors, vectors.new_empty(capacity, vectors.shape[1])
-            self._vectors[:start] = old[:start]
-        self._vectors[start : self._count] = vectors
-        self._rows[start : self._count] = start + ranks
-
-    def __getitem__(self, numbers: np.ndarray) -> Tensor:
-        while self._arrivals:
-            self._append(*self._arrivals.pop(0))
-        rows = torch.from_numpy(self._rows[numbers]).to(self._vectors.device)
-        return self._vectors.index_select(0, rows)
-
-
-class LayerStates:
-    """The hidden and cell vectors of one LSTM layer at each node of a trie."""
-
-    def __init__(self, zero: Tensor) -> None:
-        self.hidden, self.cell = Store(zero), Store(zero)
-
-    def anchors(self, schedule: Schedule) -> Tensor:
-        return torch.stack([self.hidden[schedule.anchors], self.cell[schedule.anchors]]).detach()
-
-    def add(self, hidden: Tensor, cell: Tensor, schedule: Schedule) -> None:
-        self.hidden.add(hidden, schedule.ranks)
-        self.cell.add(cell, schedule.ranks)
+    return max(1, affordable_states(model) // _STATES_PER_WORD)
 
 
 class Engine:
@@ -101,19 +61,39 @@ class Engine:
     def compute(self) -> None:
         """Bring the vectors up to date with the forest."""
         self._compose()
-        if "words" in self._layers:
+        if "moves" in self._layers:
             self._extend_histories()
         for name in self._layers:
             if self._tries[name].scheduled < len(self._tries[name].parents):
                 self._run(name)
 
-    def summary(self, states: np.ndarray) -> Tensor:
-        """The sum of the top hidden vectors of the model's LSTMs: [states, size]."""
-        total = self._layers["stack"][-1].hidden[states]
-        for name in list(self._layers)[1:]:
-            nodes = np.array([self._nodes[name][state] for state in states.tolist()])
-            total = total + self._layers[name][-1].hidden[nodes]
-        return total
+    def tops(self, states: np.ndarray) -> list[Tensor]:
+        """The top hidden vector of each of the model's LSTMs. Each is [states, size]."""
+        return [
+            layers[-1].hidden[self._nodes_of(name, states)] for name, layers in self._layers.items()
+        ]
+
+    def forget_all_but(self, states: np.ndarray) -> None:
+        """After a `compute`, free the vectors that no continuation of these states needs."""
+        stacks, constituents = self.forest.forget_all_but(states)
+        self._constituents.keep(constituents)
+        for direction in self._directions:
+            direction.keep(np.zeros(1, np.int64))
+        for name, layers in self._layers.items():
+            nodes = np.unique(self._nodes_of(name, stacks))
+            self._tries[name].forget_all_but(nodes.tolist())
+            for layer in layers:
+                layer.keep(nodes)
+
+    @property
+    def held(self) -> int:
+        """How many states have their vectors in memory."""
+        return self._layers["stack"][-1].hidden.held
+
+    def _nodes_of(self, name: str, states: np.ndarray) -> np.ndarray:
+        if name == "stack":
+            return states
+        return np.fromiter(map(self._nodes[name].__getitem__, states.tolist()), np.int64)
 
     def _extend_histories(self) -> None:
         word_nodes, move_nodes = self._nodes["words"], self._nodes["moves"]

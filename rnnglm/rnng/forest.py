@@ -81,6 +81,21 @@ class Forest:
                 state = self.step(state, symbol)
         return np.array(states, dtype=np.int64)
 
+    def forget_all_but(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Gives the stacks and constituents that these states build on. Any other part is made
+        anew if it is needed again, so its vectors can be dropped. Derivations stay whole."""
+        parents, elements, live = self.stacks.parents, self.stacks.elements, {START}
+        for state in states.tolist():
+            while state not in live:
+                live.add(state)
+                state = parents[state]
+        held = {elements[state] for state in live if elements[state] >= self._first_constituent}
+        self.stacks.forget_all_but(live)
+        self.forward_children.forget_all_but(())
+        self.backward_children.forget_all_but(())
+        self._constituents = {key: c for key, c in self._constituents.items() if c in held}
+        return np.fromiter(live, np.int64), np.fromiter(held, np.int64) - self._first_constituent
+
     def derivation(self, last_state: int) -> np.ndarray:
         """The symbols of the tree whose root closes in this state."""
         symbols = [self._reduce]

@@ -1,5 +1,7 @@
 """The generative recurrent neural network grammar (Dyer et al. 2016)."""
 
+import contextlib
+import functools
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -84,6 +86,14 @@ class Rnng(LanguageModel):
             ) from None
         return np.array(symbols, dtype=np.int32)
 
+    def encode_possible(self, trees: Sequence[Tree]) -> dict[int, np.ndarray]:
+        """The derivations of those trees that the model can generate, by position."""
+        derivations = {}
+        for index, tree in enumerate(trees):
+            with contextlib.suppress(InputError):
+                derivations[index] = self.encode(tree)
+        return derivations
+
     def _check_caps(self, tree: Tree) -> None:
         for found, cap, what, option in [
             (tree.depth(), self.config.max_open, "open at once", "--max-open"),
@@ -110,7 +120,8 @@ class Rnng(LanguageModel):
 
     def features(self, engine: Engine, states: np.ndarray) -> Tensor:
         """What both softmaxes read: [states, size]."""
-        return dropout(engine.summary(states), self.config.dropout, self.training)
+        summed = functools.reduce(torch.add, engine.tops(states))
+        return dropout(summed, self.config.dropout, self.training)
 
     def move_log_probs(self, features: Tensor, legal: np.ndarray) -> Tensor:
         """[states, size], [states, moves] -> [states, moves]"""
@@ -123,18 +134,23 @@ class Rnng(LanguageModel):
         states = engine.forest.follow(batch)
         engine.compute()
         symbols = np.concatenate(batch, dtype=np.int64)
-        moves = self.transitions.moves(symbols)
-        features = self.features(engine, states)
-        legal = self.transitions.legal(engine.forest.shape(states))
-        log_probs = self.move_log_probs(features, legal).gather(1, self.tensor(moves)[:, None])[
-            :, 0
-        ]
+        if self.training:
+            log_probs = self._step_log_probs(engine, states, symbols)
+        else:
+            # Trees drawn for one sentence share most of their steps.
+            steps = states * self.transitions.symbol_count + symbols
+            _, distinct, places = np.unique(steps, return_index=True, return_inverse=True)
+            log_probs = self._step_log_probs(engine, states[distinct], symbols[distinct])
+            log_probs = log_probs[self.tensor(places)]
+        examples = np.arange(len(batch)).repeat([len(derivation) for derivation in batch])
+        return self.sum_by_example(log_probs, examples, len(batch))
 
+    def _step_log_probs(self, engine: Engine, states: np.ndarray, symbols: np.ndarray) -> Tensor:
+        moves, features = self.transitions.moves(symbols), self.features(engine, states)
+        legal = self.transitions.legal(engine.forest.shape(states))
+        log_probs = self.move_log_probs(features, legal).gather(1, self.tensor(moves)[:, None])
         generating = self.tensor(np.flatnonzero(moves == GEN))
         word_log_probs = self.words.log_probs(
             features.index_select(0, generating), self.tensor(symbols[moves == GEN])
         )
-        examples = np.arange(len(batch)).repeat([len(derivation) for derivation in batch])
-        return self.sum_by_example(
-            log_probs.index_add(0, generating, word_log_probs), examples, len(batch)
-        )
+        return log_probs[:, 0].index_add(0, generating, word_log_probs)

@@ -1,6 +1,6 @@
 """Sequences that share prefixes, and the order in which an LSTM can run over them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -81,6 +81,10 @@ class Trie:
             level = self.levels[parent]
             self.levels.append(1 + (level if level > after_level else after_level))
         return node
+
+    def forget_all_but(self, nodes: Iterable[int]) -> None:
+        """From now on, `extend` gives any other sequence a new node."""
+        self._nodes = {(self.parents[node], self.elements[node]): node for node in nodes if node}
 
     def new_elements(self) -> np.ndarray:
         return np.array(self.elements[self.scheduled :], dtype=np.int64)

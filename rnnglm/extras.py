@@ -1,0 +1,15 @@
+"""Libraries that only some features need."""
+
+import importlib
+from types import ModuleType
+
+from treebanks import InputError
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'this needs {module} ({error}). In the rnnglm folder, run: pip install -e ".[{extra}]"'
+        ) from None

@@ -1,0 +1,85 @@
+"""Running an evaluation batch by batch: on several threads, and so that it can resume."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from rnnglm.folder import PathLike, write_atomically
+from rnnglm.progress import Progress, logger
+from treebanks import InputError
+
+Job = Callable[[np.ndarray, np.random.Generator], Sequence[Sequence[float]]]
+"""From the positions of some sentences to a row of numbers for each."""
+# Steps are too small for torch's own threads to share well, so whole batches run side by side.
+# Each needs its own memory, and all share the interpreter.
+_MAX_WORKERS = 4
+_HEADER = b'{"rnnglm": "evaluation in progress", "version": 1}\n'
+
+
+class Journal:
+    """An append-only file of finished batches. It can serve many runs, each under its key."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        if not self.path.exists():
+            write_atomically(self.path, _HEADER)
+        if not (self.path.is_file() and os.access(self.path, os.R_OK | os.W_OK)):
+            raise InputError("not a file that can be read and written", str(path))
+        with self.path.open("rb") as file:
+            if file.read(len(_HEADER)) != _HEADER:
+                raise InputError("exists, and --resume did not write it. Name another", str(path))
+
+    def finished(self, key: str) -> dict[int, Sequence[Sequence[float]]]:
+        found = {}
+        with self.path.open("rb") as file:
+            for line in file:
+                # A kill can leave half a line, whose batch is then simply run again.
+                with suppress(ValueError, KeyError, TypeError):
+                    entry = json.loads(line)
+                    if entry["key"] == key:
+                        found[entry["batch"]] = entry["rows"]
+        return found
+
+    def add(self, key: str, batch: int, rows: Sequence[Sequence[float]]) -> None:
+        entry = json.dumps({"key": key, "batch": batch, "rows": np.array(rows).tolist()})
+        try:
+            with self.path.open("a") as file:
+                file.write(f"\n{entry}")
+        except OSError as error:
+            raise InputError(f"cannot be written: {error.strerror}", str(self.path)) from None
+
+
+def run_batches(
+    job: Job, batches: list[np.ndarray], seed: int, journal: Journal | None = None, key: str = ""
+) -> np.ndarray:
+    """The rows of all sentences, in order. Each batch has its own stream of random numbers, so
+    the result depends neither on which thread ran it nor on any interruption."""
+    results = journal.finished(key) if journal else {}
+    if results:
+        logger.info(f"Resuming after {len(results):,} of {len(batches):,} batches")
+    threads = torch.get_num_threads()
+    workers = min(threads, len(batches), _MAX_WORKERS)
+    pool = ThreadPoolExecutor(workers, "", torch.set_num_threads, (threads // workers,))
+    try:
+        with Progress("Summing over trees", len(results) / len(batches)) as progress:
+            numbers = {
+                pool.submit(job, batch, np.random.default_rng([seed, number])): number
+                for number, batch in enumerate(batches)
+                if number not in results
+            }
+            for future in as_completed(numbers):
+                results[numbers[future]] = future.result()
+                if journal:
+                    journal.add(key, numbers[future], future.result())
+                progress.show(len(results) / len(batches))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
+    rows = np.concatenate([results[number] for number in range(len(batches))])
+    return rows[np.concatenate(batches).argsort()]

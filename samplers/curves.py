@@ -1,0 +1,114 @@
+"""Perplexity against samples and against time, for several ways to sum over trees."""
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import cycle, product
+from pathlib import Path
+from typing import Any
+
+from rnnglm.folder import PathLike, load_rnng, write_atomically
+from rnnglm.progress import logger
+from rnnglm.results import Perplexity
+from rnnglm.settings import BeamSettings, SamplingSettings
+from samplers import methods
+from samplers.bounds import bound
+from treebanks import Input, InputError, ReadOptions, read_sentences
+
+SIZES = (10, 100, 1000)
+
+
+@dataclass(frozen=True)
+class Convergence:
+    curves: Mapping[str, Mapping[int, Perplexity]]
+    """For each method, its result at each number of particles, samples or hypotheses."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "runs": [
+                {"method": method, "size": size, **result.as_dict()}
+                for method, curve in self.curves.items()
+                for size, result in curve.items()
+            ]
+        }
+
+    def __str__(self) -> str:
+        rows = [("method", "size", "perplexity", "95% sampling interval", "seconds")]
+        for method, curve in self.curves.items():
+            for size, each in curve.items():
+                low, high = each.sampling_interval
+                interval = f"{low:.2f} to {high:.2f}" if each.sampling else "upper bound"
+                rows.append(
+                    (method, f"{size:,}", f"{each.perplexity:.2f}", interval, f"{each.seconds:.1f}")
+                )
+        width = max(len(row[0]) for row in rows)
+        lines = [f"{a:<{width}}  {b:>7}  {c:>10}  {d:>21}  {e:>8}" for a, b, c, d, e in rows]
+        notes = {
+            x.note: None for curve in self.curves.values() for x in curve.values() if x.sampling
+        }
+        return "\n\n".join(["\n".join(lines), *filter(None, notes)])
+
+    def plot(self, path: PathLike, reference: float | None = None) -> None:
+        """In the format of the file's suffix. With a reference, it shows the excess over that."""
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(10, 4.2), layout="constrained")
+        by_size, by_time = figure.subplots(1, 2, sharey=True)
+        for (method, curve), marker in zip(self.curves.items(), cycle("osD^v<>PX"), strict=False):
+            values = [each.perplexity for each in curve.values()]
+            if reference:
+                values = [100 * (value / reference - 1) for value in values]
+            by_size.plot(list(curve), values, marker=marker, label=method)
+            by_time.plot([each.seconds for each in curve.values()], values, marker=marker)
+        by_size.set(xscale="log", xlabel="particles, samples or beam", ylabel="perplexity")
+        by_time.set(xscale="log", xlabel="seconds")
+        if reference:
+            by_size.set_yscale("symlog", linthresh=1)
+            by_size.yaxis.set_major_formatter("{x:g}%")
+            by_size.set_ylabel("perplexity above the reference")
+        for axes in (by_size, by_time):
+            axes.grid(alpha=0.3)
+        figure.legend(loc="outside right upper", frameon=False)
+        image = io.BytesIO()
+        figure.savefig(image, format=Path(path).suffix[1:], dpi=110)
+        write_atomically(Path(path), image.getvalue())
+
+
+def convergence(
+    folder: PathLike,
+    text: Input,
+    *,
+    method: Sequence[str] = ("particles",),
+    size: Sequence[int] = SIZES,
+    seed: int = 0,
+    device: str = "auto",
+    read: ReadOptions | None = None,
+) -> Convergence:
+    """Runs each method at each size. A method is `particles`, `beam`, or a proposal's name for
+    plain sampling, with any temperature after it as in `discriminative@1.25`."""
+    model, sentences = load_rnng(folder, device), read_sentences(text, read)
+    jobs: dict[tuple[str, int], Callable[[], Perplexity]] = {}
+    # Everything is loaded first, so that a mistake is found before any long computation.
+    for name, count in product(method, sorted(size)):
+        if name == "beam":
+            jobs[name, count] = partial(bound, model, sentences, beam=BeamSettings(beam=count).beam)
+        else:
+            ready = methods.from_folder(folder, model, sentences, _settings(name, count, seed))
+            jobs[name, count] = partial(ready.run, seed)
+    curves: dict[str, dict[int, Perplexity]] = {}
+    for (name, count), job in jobs.items():
+        curves.setdefault(name, {})[count] = result = job()
+        logger.info(f"{name} at {count:,}: {result.perplexity:.2f} in {result.seconds:.0f} s")
+    return Convergence(curves)
+
+
+def _settings(method: str, size: int, seed: int) -> SamplingSettings:
+    name, _, given = method.partition("@")
+    try:
+        temperature = float(given or 1)
+    except ValueError:
+        raise InputError(f"--method {method}: a temperature must follow the @") from None
+    if name == "particles":
+        return SamplingSettings(particles=size, temperature=temperature, seed=seed)
+    return SamplingSettings(proposal=name, samples=size, temperature=temperature, seed=seed)

@@ -1,0 +1,1 @@
+"""Training proposals, on a treebank or on trees drawn from their RNNG."""

@@ -1,0 +1,1 @@
+"""A treebank PCFG, and what it foresees of the rest of a sentence."""

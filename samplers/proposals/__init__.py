@@ -1,0 +1,1 @@
+"""Distributions over the trees of a sentence. Each follows `samplers.Proposal`."""

@@ -1,0 +1,114 @@
+"""The Berkeley Neural Parser's span scores as an exact distribution over trees.
+
+They are trained for a margin and are not log probabilities, so a scale and an offset are fitted.
+"""
+
+import pickle
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rnnglm.extras import import_extra
+from rnnglm.rnng.model import Rnng
+from samplers.proposals.pretrained import lasting_name
+from samplers.proposals.spans import Chain, SpanProposal
+from samplers.proposals.stored import Saved
+from treebanks import InputError, Sentence
+from treebanks.brackets import WRAPPERS, category
+from treebanks.tree import ROOT
+
+# Far below any real score, yet finite under any scale.
+_FORBIDDEN = -1e6
+
+
+class BeneparProposal(SpanProposal):
+    kind = "benepar"
+
+    def __init__(self, model: Rnng, parser: str, scale: float = 1.0, offset: float = 0.0) -> None:
+        """`parser` is a name that `benepar.download` has fetched, or a path."""
+        self._benepar = import_extra("benepar", "benepar")
+        self.parser, self.scale, self.offset = lasting_name(parser), scale, offset
+        try:
+            self._wrapper = self._benepar.Parser(parser)
+        except LookupError:
+            raise InputError(
+                "no such benepar model. Give a path, or a name fetched with benepar.download",
+                parser,
+            ) from None
+        except (OSError, ValueError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+            raise InputError(f"this benepar model cannot be loaded: {error}", parser) from None
+        # benepar 0.2.0 offers span scores only on the network inside its public class.
+        self._network = self._wrapper._parser.to(model.device).eval()
+
+        known = set(model.labels)
+        columns: dict[Chain, list[int]] = {}
+        self.foreign_labels: set[str] = set()
+        for name, column in self._network.label_vocab.items():
+            labels = [
+                x if x in known else category(x) for x in name.split("::") if x not in WRAPPERS
+            ]
+            self.foreign_labels |= set(labels) - known
+            if labels and set(labels) <= known:
+                columns.setdefault(tuple(labels), []).append(column)
+        if not columns:
+            raise InputError(
+                f"shares no label with the RNNG: it has {_listed(self.foreign_labels)}, "
+                f"and the RNNG has {_listed(known)}",
+                parser,
+            )
+        # Its null label on the whole sentence, where it allows that, is our ROOT.
+        if not self._network.decoder.force_root_constituent:
+            columns[(ROOT,)] = [0]
+        self._columns = list(columns.values())
+        self.missing_labels = known - {label for chain in columns for label in chain}
+        super().__init__(model, list(columns))
+
+    @property
+    def mismatch(self) -> str:
+        lacking = f"It lacks the RNNG's labels {_listed(self.missing_labels)}."
+        extra = f"Its labels {_listed(self.foreign_labels)} are unknown to the RNNG, and unused."
+        return " ".join([lacking] * bool(self.missing_labels) + [extra] * bool(self.foreign_labels))
+
+    def margin_scores(self, sentences: Sequence[Sentence]) -> Tensor:
+        """As `scores`, before the scale and the offset. Labels that merge keep their best."""
+        inputs = [
+            self._wrapper._with_missing_fields_filled(
+                self._benepar.InputSentence(escaped_words=list(each.words))
+            )
+            for each in sentences
+        ]
+        longest = max(sentences, key=lambda each: len(each.words))
+        try:
+            charts = self._network.parse(inputs, return_scores=True)
+        except ValueError as error:
+            raise InputError(
+                f"benepar cannot parse this sentence: {error}", longest.origin
+            ) from None
+        n = len(longest.words)
+        scores = np.zeros((len(sentences), n, n, len(self.chains)), np.float32)
+        order, starts = np.concatenate(self._columns), np.cumsum([0, *map(len, self._columns[:-1])])
+        for padded, chart in zip(scores, charts, strict=True):
+            padded[: len(chart), : len(chart)] = np.maximum.reduceat(chart[..., order], starts, 2)
+            if self.chains[-1] == (ROOT,):
+                padded[..., -1] = _FORBIDDEN
+                padded[0, len(chart) - 1, -1] = 0
+        return self.model.tensor(scores)
+
+    def scores(self, sentences: Sequence[Sentence]) -> Tensor:
+        return self.scale * self.margin_scores(sentences).double() + self.offset
+
+    def saved(self) -> Saved:
+        return {"calibration": torch.tensor([self.scale, self.offset], dtype=torch.double)}, {
+            "parser": self.parser
+        }
+
+    @classmethod
+    def restore(cls, model: Rnng, tensors: dict[str, Tensor], notes: dict[str, Any]) -> Self:
+        return cls(model, notes["parser"], *tensors["calibration"].tolist())
+
+
+def _listed(labels: set[str]) -> str:
+    return ", ".join(sorted(labels))

@@ -1,0 +1,99 @@
+"""A neural chart CRF: a bidirectional LSTM scores every span, optionally over an encoder."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rnnglm.models.layers import dropout
+from rnnglm.rnng.model import Rnng
+from samplers.proposals.pretrained import PretrainedEncoder
+from samplers.proposals.spans import Chain, SpanProposal, inside
+from samplers.proposals.stored import Saved
+from treebanks import Sentence, Tree
+
+_DROPOUT = 0.3
+_MAX_COUNTED_WIDTH = 30
+
+
+class SpanScorer(nn.Module):
+    def __init__(self, inputs: int, size: int, chains: int) -> None:
+        super().__init__()
+        self.edges = nn.Parameter(torch.randn(2, inputs))
+        sizes = (inputs, 2 * size)
+        self.rightward = nn.ModuleList(nn.LSTM(x, size, batch_first=True) for x in sizes)
+        self.leftward = nn.ModuleList(nn.LSTM(x, size, batch_first=True) for x in sizes)
+        self.boundaries = nn.Linear(4 * size, 2 * size)
+        self.widths = nn.Embedding(_MAX_COUNTED_WIDTH + 1, size)
+        self.norm = nn.LayerNorm(size)
+        self.output = nn.Linear(size, chains)
+        nn.init.zeros_(self.widths.weight)
+        # Most spans are not constituents.
+        nn.init.constant_(self.output.bias, -np.log(chains) - 1)
+
+    def forward(self, sentences: list[Tensor]) -> Tensor:
+        """Each [words, inputs] -> [sentences, first word, last word, chains]"""
+        framed = [torch.cat([self.edges[:1], words, self.edges[1:]]) for words in sentences]
+        states = nn.utils.rnn.pad_sequence(framed, batch_first=True)
+        places = torch.arange(states.shape[1], device=states.device)
+        lengths = places.new_tensor([len(each) for each in framed])[:, None]
+        # Reverses each sentence and leaves its padding last; packing would be slower on a CPU.
+        mirror = torch.arange(len(framed))[:, None], (lengths - 1 - places) % len(places)
+        for rightward, leftward in zip(self.rightward, self.leftward, strict=True):
+            states = dropout(states, _DROPOUT, self.training)
+            states = torch.cat([rightward(states)[0], leftward(states[mirror])[0][mirror]], 2)
+        states = dropout(states, _DROPOUT, self.training)
+        starts, ends = self.boundaries(torch.cat([states[:, :-1], states[:, 1:]], 2)).chunk(2, 2)
+        widths = (places[:-2] - places[:-2, None]).clamp(0, _MAX_COUNTED_WIDTH)
+        spans = starts[:, :-1, None] + ends[:, None, 1:] + self.widths(widths)
+        return self.output(self.norm(spans).relu())
+
+
+class CrfProposal(SpanProposal):
+    """Words come in as the RNNG's embeddings, and as a frozen encoder's vectors if there is one."""
+
+    kind = "crf"
+
+    def __init__(
+        self, model: Rnng, chains: Sequence[Chain], size: int, encoder: str | None = None
+    ) -> None:
+        super().__init__(model, chains)
+        self.size = size
+        self.encoder = PretrainedEncoder(encoder, model.device) if encoder else None
+        inputs = model.config.size + (self.encoder.size if self.encoder else 0)
+        self.network = SpanScorer(inputs, size, len(chains)).to(model.words.weight).eval()
+
+    def scores(self, sentences: Sequence[Sentence]) -> Tensor:
+        model = self.model
+        tokens = (np.array(model.vocabulary.encode(each.words)) for each in sentences)
+        parts = [[model.words.weight.detach()[model.tensor(each)] for each in tokens]]
+        if self.encoder:
+            parts.append(self.encoder.vectors(sentences, remember=self.network.training))
+        return self.network(
+            [
+                torch.cat([nn.functional.layer_norm(x.to(own[0]), x.shape[1:]) for x in own], 1)
+                for own in zip(*parts, strict=True)
+            ]
+        )
+
+    def batch_log_q(self, trees: Sequence[Tree]) -> Tensor:
+        """With gradients, for trees within reach: [trees]."""
+        scores = self.scores(trees)
+        sums = inside(scores, [len(tree.words) for tree in trees])
+        return self.tree_scores(scores, trees, range(len(trees))) - sums.log_partitions
+
+    def saved(self) -> Saved:
+        encoder = self.encoder and self.encoder.name
+        return self.network.state_dict(), {
+            "chains": self.chains,
+            "size": self.size,
+            "encoder": encoder,
+        }
+
+    @classmethod
+    def restore(cls, model: Rnng, tensors: dict[str, Tensor], notes: dict[str, Any]) -> Self:
+        proposal = cls(model, **notes)
+        proposal.network.load_state_dict(tensors)
+        return proposal

@@ -1,0 +1,174 @@
+"""An exact distribution over n-ary trees, from a score for each span and label.
+
+The constituents on one span are one *chain* of labels. A tree's score is the sum of its chains'
+scores. Below a span comes a first *item*, a word or a constituent, and then a *sequence* of one
+or more items. That gives each tree exactly one derivation, which a binarised chart would not.
+"""
+
+import threading
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from rnnglm.rnng.generation import choose
+from rnnglm.rnng.model import Rnng
+from rnnglm.scoring import batches_within
+from samplers.proposal import Draws
+from samplers.proposals.stored import StoredProposal
+from treebanks import InputError, Sentence, Tree
+from treebanks.tree import Phrase
+
+Chain = tuple[str, ...]
+MAX_WORDS = 500
+_BATCH_SPANS = 40_000
+_WORDS_DRAWN_AT_ONCE = 20_000
+
+
+class Inside(NamedTuple):
+    """Logs of summed tree weights, for sentences padded to n words."""
+
+    labelled: Tensor
+    """Over the chains of a span: [batch, first word, last word]."""
+    items: Tensor
+    """[batch, first word, width - 1]"""
+    sequences: Tensor
+    """[batch, last word, n - width]"""
+    log_partitions: Tensor
+    """[batch]"""
+
+
+def inside(scores: Tensor, lengths: Sequence[int]) -> Inside:
+    """scores: [batch, first word, last word, chains]. Time is cubic in the number of words."""
+    labelled = scores.logsumexp(3).double()
+    n = labelled.shape[1]
+    items, sequences, roots = torch.zeros_like(labelled), torch.zeros_like(labelled), []
+    for width in range(1, n + 1):
+        own, count = labelled.diagonal(width - 1, 1, 2), n - width + 1
+        optional = -logsigmoid(-own)
+        if width == 1:
+            below = torch.zeros_like(own)
+        else:
+            below = (items[:, :count, : width - 1] + sequences[:, width - 1 :, count:]).logsumexp(2)
+        items[:, :count, width - 1] = below + (optional if width == 1 else own)
+        sequences[:, width - 1 :, n - width] = below + optional
+        roots.append(below[:, 0] + own[:, 0])
+    log_partitions = torch.stack(roots)[np.array(lengths) - 1, np.arange(len(lengths))]
+    return Inside(labelled, items, sequences, log_partitions)
+
+
+def chains_of(tree: Tree) -> Iterator[tuple[int, int, Chain]]:
+    """Each span's first word, last word and labels from the outside in."""
+    for (start, end), phrases in groupby(tree.phrases, key=lambda phrase: phrase[1:]):
+        yield start, end - 1, tuple(label for label, _, _ in phrases)
+
+
+class SpanProposal(StoredProposal):
+    """It cannot reach a tree with a chain that is not among its `chains`."""
+
+    def __init__(self, model: Rnng, chains: Sequence[Chain]) -> None:
+        super().__init__(model)
+        self.chains = [tuple(chain) for chain in chains]
+        self._numbers = {chain: number for number, chain in enumerate(self.chains)}
+        # Tokenizers cannot serve two threads at once.
+        self._lock = threading.Lock()
+
+    @abstractmethod
+    def scores(self, sentences: Sequence[Sentence]) -> Tensor:
+        """[sentences, first word, last word, chains], padded with any finite numbers."""
+
+    def reaches(self, tree: Tree) -> bool:
+        return all(chain in self._numbers for _, _, chain in chains_of(tree))
+
+    def tree_scores(self, scores: Tensor, trees: Sequence[Tree], rows: Sequence[int]) -> Tensor:
+        """The summed scores of trees within reach, each from its row of `scores`: [trees]."""
+        cells = [
+            (index, row, first, last, self._numbers[chain])
+            for index, (row, tree) in enumerate(zip(rows, trees, strict=True))
+            for first, last, chain in chains_of(tree)
+        ]
+        owners, *where = np.array(cells).T
+        return self.model.sum_by_example(scores[tuple(where)], owners, len(trees))
+
+    def log_q(self, trees: Sequence[Tree]) -> np.ndarray:
+        results = np.full(len(trees), -np.inf)
+        by_words: dict[tuple[str, ...], list[int]] = {}
+        for index, tree in enumerate(trees):
+            if self.reaches(tree):
+                by_words.setdefault(tree.words, []).append(index)
+        groups = list(by_words.values())
+        for index, row, scores, sums in self._charts([trees[group[0]] for group in groups]):
+            own = [trees[number] for number in groups[index]]
+            log_q = self.tree_scores(scores, own, [row] * len(own)) - sums.log_partitions[row]
+            results[groups[index]] = log_q.cpu().numpy()
+        return results
+
+    def sample(
+        self, sentences: Sequence[Sentence], count: int, rng: np.random.Generator
+    ) -> Iterator[Draws]:
+        for index, row, scores, sums in self._charts(sentences):
+            words, own = sentences[index].words, Inside(*(table[row].cpu() for table in sums))
+            most = _WORDS_DRAWN_AT_ONCE // len(words)
+            for done in range(0, count, most):
+                spans = _draw_spans(
+                    scores[row].cpu(), own, len(words), min(most, count - done), rng
+                )
+                counts = Counter(map(self._phrases, spans))
+                trees = [Tree(words, phrases) for phrases in counts]
+                log_q = (
+                    self.tree_scores(scores, trees, [row] * len(trees)).cpu() - own.log_partitions
+                )
+                yield Draws(index, np.array(list(counts.values())), log_q.numpy(), trees.copy)
+
+    def _phrases(self, spans: np.ndarray) -> tuple[Phrase, ...]:
+        return tuple((x, start, end) for start, end, c in spans.tolist() for x in self.chains[c])
+
+    @torch.inference_mode()
+    def _charts(self, sentences: Sequence[Sentence]) -> Iterator[tuple[int, int, Tensor, Inside]]:
+        """Each sentence's position, and its row in the scores and sums of its batch."""
+        lengths = np.array([len(sentence.words) for sentence in sentences], np.int64)
+        for index in np.flatnonzero(lengths > MAX_WORDS).tolist():
+            raise InputError(
+                f"the {self.name} proposal takes sentences of up to {MAX_WORDS} words",
+                sentences[index].origin,
+            )
+        for batch in batches_within(
+            _BATCH_SPANS / 16 + lengths**2, lengths.argsort(), _BATCH_SPANS
+        ):
+            with self._lock:
+                scores = self.scores([sentences[index] for index in batch]) / self.temperature
+            sums = inside(scores, lengths[batch].tolist())
+            yield from ((index, row, scores, sums) for row, index in enumerate(batch.tolist()))
+
+
+def _draw_spans(
+    scores: Tensor, sums: Inside, length: int, count: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """For each tree, the start, end and chain of its spans, in the order in which they open."""
+    n, found = len(scores), []
+    trees, firsts, widths = np.arange(count), np.zeros(count, np.int64), np.full(count, length)
+    needs_label = np.ones(count, dtype=bool)
+    while len(trees):
+        lasts = firsts + widths - 1
+        has_label = needs_label | (
+            rng.random(len(trees)) < sums.labelled[firsts, lasts].sigmoid().numpy()
+        )
+        chains = choose(scores[firsts[has_label], lasts[has_label]].double(), rng)
+        found.append(np.column_stack([*(x[has_label] for x in (trees, firsts, lasts + 1)), chains]))
+
+        trees, firsts, widths, lasts = (x[widths > 1] for x in (trees, firsts, widths, lasts))
+        rest = (n - widths)[:, None] + np.arange(1, n + 1)  # After an item of each width.
+        splits = sums.items[firsts] + sums.sequences[lasts[:, None], rest.clip(max=n - 1)]
+        left = choose(splits.masked_fill(torch.from_numpy(rest >= n), -torch.inf), rng) + 1
+        needs_label = np.concatenate([left > 1, np.zeros(len(left), dtype=bool)])
+        trees, firsts = np.tile(trees, 2), np.concatenate([firsts, firsts + left])
+        widths = np.concatenate([left, widths - left])
+    spans = np.concatenate(found)
+    spans = spans[np.lexsort((-spans[:, 2], spans[:, 1], spans[:, 0]))]
+    return np.split(spans[:, 1:], spans[:, 0].searchsorted(np.arange(1, count)))

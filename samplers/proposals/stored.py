@@ -1,0 +1,79 @@
+"""What the proposals that live in an RNNG's folder have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rnnglm.folder import ModelFolder, PathLike, read_tensors, reading, write_tensors
+from rnnglm.rnng.model import Rnng
+from samplers.proposal import Draws
+from treebanks import InputError, Sentence, Tree
+
+Saved = tuple[dict[str, Tensor], dict[str, Any]]
+"""Tensors, and notes that fit in JSON."""
+
+
+class StoredProposal(ABC):
+    """A `Proposal` for one RNNG, saved as one safetensors file beside it."""
+
+    kind: ClassVar[str]
+    temperature = 1.0
+    """Scores are divided by this before they are normalised."""
+    caveat: str | None = None
+    """Which trees it cannot reach, if any."""
+
+    def __init__(self, model: Rnng) -> None:
+        self.model, self.name = model.eval(), self.kind
+
+    @abstractmethod
+    def sample(
+        self, sentences: Sequence[Sentence], count: int, rng: np.random.Generator
+    ) -> Iterator[Draws]: ...
+
+    @abstractmethod
+    def log_q(self, trees: Sequence[Tree]) -> np.ndarray: ...
+
+    @abstractmethod
+    def saved(self) -> Saved: ...
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, model: Rnng, tensors: dict[str, Tensor], notes: dict[str, Any]) -> Self: ...
+
+    def save(self, folder: PathLike) -> None:
+        tensors, notes = self.saved()
+        notes |= {"kind": self.kind, "caveat": self.caveat}
+        write_tensors(ModelFolder(folder).proposal(self.name), tensors, notes)
+
+    @classmethod
+    def load(cls, folder: PathLike, model: Rnng, name: str | None = None) -> Self:
+        name = name or cls.kind
+        with reading(proposal_file(folder, name)) as path, torch.random.fork_rng([]):
+            tensors, notes = read_tensors(path)
+            notes.pop("kind", None)
+            caveat = notes.pop("caveat", None)
+            proposal = cls.restore(model, tensors, notes)
+        proposal.name, proposal.caveat = name, caveat
+        return proposal
+
+
+def proposal_file(folder: PathLike, name: str) -> Path:
+    files = ModelFolder(folder)
+    if files.proposal(name).exists():
+        return files.proposal(name)
+    if stored := files.proposal_names():
+        raise InputError(
+            f"this RNNG has no proposal named {name!r}, only {', '.join(stored)}. "
+            "`rnnglm proposal fit` adds one",
+            str(folder),
+        )
+    raise InputError(
+        "this RNNG has no proposal yet. Repeat its `train` command if that was "
+        "interrupted, or run `rnnglm proposal fit` on the folder",
+        str(folder),
+    )

@@ -1,0 +1,166 @@
+"""Proposals that build a tree move by move, as an RNNG does. They reach all of its trees."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import log_softmax
+
+from rnnglm.rnng.engine import Engine, affordable_words
+from rnnglm.rnng.model import Rnng
+from rnnglm.rnng.search import Rows, Search
+from rnnglm.rnng.text import Text
+from rnnglm.scoring import batches_within
+from samplers.proposal import Draws
+from samplers.proposals.stored import StoredProposal
+from treebanks import Sentence, Tree
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a parser makes of some rows."""
+
+    logits: np.ndarray
+    """Minus infinity where the tree could then not end at the last word: [rows, moves]."""
+
+    def log_p(self, parents: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """The RNNG's log probability of these rows' moves, words included, if it is at hand."""
+        return np.full(len(moves), np.nan)
+
+
+class Reader(ABC):
+    """A parser at work on one text."""
+
+    def __init__(self, model: Rnng, text: Text) -> None:
+        """`model` is the one whose engine it reads."""
+        self.model, self.text = model, text
+
+    def start(self, places: np.ndarray) -> dict[str, np.ndarray]:
+        """Its own columns for the first rows."""
+        return {}
+
+    @abstractmethod
+    def read(self, engine: Engine, rows: Rows) -> Reading: ...
+
+    def move(self, rows: Rows) -> None:
+        """Update its own columns for rows that are about to make their `moves`."""
+        return
+
+    def blocked(self, engine: Engine, rows: Rows) -> np.ndarray:
+        shape, words_left = (
+            engine.forest.shape(rows["states"]),
+            self.text.words_left[rows["places"]],
+        )
+        return ~self.model.transitions.completable(shape, words_left)
+
+
+class _Drawing(Search):
+    """Independent draws. Those with the same history are one row with a count."""
+
+    word_synchronous = False
+
+    def __init__(self, reader: Reader, temperature: float, rng: np.random.Generator) -> None:
+        super().__init__(reader.model, reader.text)
+        self.reader, self.temperature, self.rng = reader, temperature, rng
+
+    def trees(self, places: np.ndarray, **columns: np.ndarray) -> Rows:
+        return self.run(places, log_q=0.0, log_p=0.0, **self.reader.start(places), **columns)
+
+    def choose(self, rows: Rows, log_q: np.ndarray) -> tuple[np.ndarray, Rows]:
+        parents, moves, counts = split_counts(rows["counts"], np.exp(log_q), self.rng)
+        return parents, Rows(rows.select(parents), moves=moves, counts=counts)
+
+    def expand(self, rows: Rows, waiting: Rows) -> Rows:
+        reading = self.reader.read(self.engine, rows)
+        log_q = log_softmax(reading.logits / self.temperature, axis=1)
+        parents, rows = self.choose(rows, log_q)
+        rows["log_q"] += log_q[parents, rows["moves"]]
+        rows["log_p"] += reading.log_p(parents, rows["moves"])
+        return rows
+
+    def moving(self, rows: Rows) -> None:
+        self.reader.move(rows)
+
+
+class _Following(_Drawing):
+    """Each row takes the given moves, from its entry in `steps` on."""
+
+    def __init__(self, reader: Reader, temperature: float, moves: np.ndarray) -> None:
+        super().__init__(reader, temperature, np.random.default_rng(0))
+        self.moves = moves
+
+    def choose(self, rows: Rows, log_q: np.ndarray) -> tuple[np.ndarray, Rows]:
+        steps = rows["steps"]
+        return np.arange(rows.count), Rows(rows, moves=self.moves[steps], steps=steps + 1)
+
+
+def batch_costs(lengths: np.ndarray, trees: np.ndarray | float) -> np.ndarray:
+    """In the units of `affordable_words`: a sentence's trees if all differ, and its chart."""
+    return lengths * (trees + lengths // 8)
+
+
+class TransitionProposal(StoredProposal):
+    """Time is linear in the number of distinct partial trees; memory is bounded."""
+
+    @abstractmethod
+    def reader(self, text: Text) -> Reader: ...
+
+    def sample(
+        self, sentences: Sequence[Sentence], count: int, rng: np.random.Generator
+    ) -> Iterator[Draws]:
+        budget, encode = affordable_words(self.model), self.model.vocabulary.encode
+        # A part is some of one sentence's draws, few enough to fit even if all of them differ.
+        parts = []
+        for index, sentence in enumerate(sentences):
+            pieces = min(count, -(-count * len(sentence.words) // budget))
+            parts += [
+                (index, (count + piece) // pieces, len(sentence.words)) for piece in range(pieces)
+            ]
+        indices, counts, lengths = np.array(parts).T
+        order = lengths.argsort(kind="stable")
+        for batch in batches_within(batch_costs(lengths, counts), order, budget):
+            text = Text([encode(sentences[index].words) for index in indices[batch]])
+            drawing = _Drawing(self.reader(text), self.temperature, rng)
+            ended = drawing.trees(text.starts, counts=counts[batch])
+            for part, index in enumerate(indices[batch].tolist()):
+                own = ended.select(drawing.sentences(ended) == part)
+                trees = partial(self._decode, own["derivations"], sentences[index].words)
+                log_p = None if np.isnan(own["log_p"][0]) else own["log_p"]
+                yield Draws(index, own["counts"], own["log_q"], trees, log_p)
+
+    def _decode(self, derivations: np.ndarray, words: Sequence[str]) -> list[Tree]:
+        return [self.model.decode(derivation, words) for derivation in derivations]
+
+    def log_q(self, trees: Sequence[Tree]) -> np.ndarray:
+        derivations = self.model.encode_possible(trees)
+        texts: dict[tuple[str, ...], int] = {}
+        owners = np.array([texts.setdefault(tree.words, len(texts)) for tree in trees])
+        lengths = np.array([len(tree.words) for tree in trees])
+        costs = np.where(np.diff(owners, prepend=-1), batch_costs(lengths, 1), lengths)
+        results, sentences = np.full(len(trees), -np.inf), list(texts)
+        reachable = np.array(list(derivations), dtype=np.int64)
+        for batch in batches_within(costs, reachable, affordable_words(self.model)):
+            distinct, own = np.unique(owners[batch], return_inverse=True)
+            text = Text([self.model.vocabulary.encode(sentences[index]) for index in distinct])
+            chosen = [derivations[index] for index in batch]
+            moves = self.model.transitions.moves(np.concatenate(chosen, dtype=np.int64))
+            steps = np.cumsum([0, *map(len, chosen[:-1])])
+            following = _Following(self.reader(text), self.temperature, moves)
+            ended = following.trees(text.starts[own], steps=steps, trees=batch)
+            results[ended["trees"]] = ended["log_q"]
+        return results
+
+
+def split_counts(
+    counts: np.ndarray, probabilities: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's draws choose moves independently. Gives the rows, moves and counts that occur."""
+    cumulative = probabilities.cumsum(1)
+    owners = np.arange(len(counts)).repeat(counts)
+    # Above zero, so that a move with no probability is never the first to reach it.
+    shares = (1 - rng.random(len(owners))) * cumulative[owners, -1]
+    moves = (cumulative[owners] < shares[:, None]).sum(1)
+    cells, split = np.unique(owners * probabilities.shape[1] + moves, return_counts=True)
+    return cells // probabilities.shape[1], cells % probabilities.shape[1], split

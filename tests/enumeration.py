@@ -1,0 +1,114 @@
+"""Checks of a proposal against every tree of a short sentence, shared by all kinds."""
+
+from collections import Counter
+from functools import cache, partial
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from reference import all_trees, random_rnng
+from scipy.special import logsumexp
+from scipy.stats import chisquare
+
+from rnnglm.scoring import log_joints, log_probs
+from samplers import GuidedProposal, estimate
+from samplers.pcfg.grammar import MarkovGrammar
+from samplers.proposals.crf import CrfProposal
+from samplers.proposals.discriminative import DiscriminativeProposal
+from samplers.proposals.guide import Guide
+from samplers.proposals.mixture import Mixture
+from samplers.proposals.pcfg import PcfgProposal
+from treebanks import Sentence
+
+# Words, labels, the cap on open constituents and on unary chains, and the conditioning.
+CASES = [
+    ("a", "XY", 3, 2, "stack"),
+    ("ab", "XY", 3, 3, "full"),
+    ("abc", "XY", 2, 2, "full"),
+    ("abca", "X", 4, 1, "stack"),
+    ("abc", "X", 5, 2, "stack"),
+]
+
+
+class Enumerated:
+    def __init__(self, words, labels, max_open, max_unary, conditioning):
+        self.model = random_rnng(
+            labels=labels, max_open=max_open, max_unary=max_unary, conditioning=conditioning
+        )
+        self.sentence, self.labels, self.max_unary = Sentence(tuple(words)), labels, max_unary
+        self.trees = all_trees(words, labels, max_open, max_unary)
+        self.derivations = [self.model.encode(tree) for tree in self.trees]
+        self.log_p = log_probs(self.model, self.derivations)
+        self.exact = logsumexp(self.log_p)
+
+    def grammar(self):
+        """With some calls too rare for its chart."""
+        return MarkovGrammar.fit(self.model, self.derivations[::2], calls=5)
+
+    def guided(self, kind=GuidedProposal):
+        torch.manual_seed(0)
+        guide = Guide(6, self.model.transitions.move_count, hidden=8)
+        torch.nn.init.normal_(guide.correction.weight, std=0.1)
+        return kind(self.model, guide, self.grammar())
+
+    def pcfg(self):
+        return PcfgProposal(self.model, self.grammar())
+
+    def discriminative(self):
+        torch.manual_seed(0)
+        return DiscriminativeProposal(self.model, 5)
+
+    def crf(self, **options):
+        torch.manual_seed(0)
+        sizes = range(1, self.max_unary + 1)
+        chains = [chain for size in sizes for chain in product(self.labels, repeat=size)]
+        return CrfProposal(self.model, chains, 5, **options)
+
+    def mixture(self):
+        return Mixture([self.guided(), self.pcfg()])
+
+    def support(self, proposal):
+        """A chart knows no cap on open constituents, so it also draws trees with p = 0."""
+        if not hasattr(proposal, "chains"):
+            return self.trees
+        words = self.sentence.words
+        return all_trees(words, self.labels, len(words) * self.max_unary, self.max_unary)
+
+
+enumerated = cache(Enumerated)
+
+
+def check_q_sums_to_one(proposal, case):
+    log_q = proposal.log_q(case.support(proposal))
+    assert np.isfinite(log_q).all()
+    assert logsumexp(log_q) == pytest.approx(0, abs=1e-6)
+
+
+def check_frequencies_match_q(proposal, case, samples=50_000):
+    counts, trees = Counter(), case.support(proposal)
+    log_q = dict(zip(trees, proposal.log_q(trees), strict=True))
+    for draws in proposal.sample([case.sentence], samples, np.random.default_rng(0)):
+        counts.update(dict(zip(draws.trees(), draws.counts, strict=True)))
+        np.testing.assert_allclose(draws.log_q, [log_q[x] for x in draws.trees()], atol=1e-5)
+    observed = np.array([counts[tree] for tree in trees])
+    assert observed.sum() == samples
+    expected = samples * np.exp(list(log_q.values()))
+    # Rare trees are pooled with the most frequent, as the chi-square test needs.
+    bins = np.where(expected < 5, expected.argmax(), np.arange(len(expected)))
+    observed, expected = (np.bincount(bins, x)[np.unique(bins)] for x in (observed, expected))
+    assert chisquare(observed, expected, sum_check=False).pvalue > 1e-3
+
+
+def check_estimate_converges(proposal, case, samples=100_000):
+    log_q = proposal.log_q(case.trees)
+    relative_variance = np.exp(2 * (case.log_p - case.exact) - log_q + logsumexp(log_q).clip(0))
+    tolerance = 4 * np.sqrt(max(0, relative_variance.sum() - 1) / samples)
+    assert tolerance < 0.1
+    rng, log_joint = np.random.default_rng(0), partial(log_joints, case.model)
+    [found], sampling = estimate(proposal, [case.sentence], samples, rng, log_joint)
+    assert found == pytest.approx(case.exact, abs=tolerance)
+    assert case.exact - 0.05 < sampling.log_bounds[0] <= case.exact + 1e-9
+
+
+CHECKS = [check_q_sums_to_one, check_frequencies_match_q, check_estimate_converges]
