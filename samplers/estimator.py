@@ -15,6 +15,7 @@ LogJoint = Callable[[list[Tree]], np.ndarray]
 _TREES_SCORED_AT_ONCE = 500
 # Without one draw, an estimate is taken to keep at least this share of itself.
 _MIN_REST = 1e-6
+_SLOWNESS = 5
 
 
 def estimate(
@@ -97,7 +98,7 @@ def _weigh(parts: list[tuple[np.ndarray, ...]], samples: int) -> Evidence:
         log_total - np.log(samples),
         (samples - 1) / samples * (counts @ (falls - mean_fall) ** 2),
         effective_size,
-        remaining_bias(max(0, (samples - 1) * mean_fall), effective_size),
+        remaining_bias(max(0, (samples - 1) * mean_fall), effective_size, _SLOWNESS),
         pareto_k(log_weights, counts),
         logsumexp(log_p[np.unique(keys, return_index=True)[1]]),
     )

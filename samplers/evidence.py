@@ -9,6 +9,7 @@ from scipy.special import softmax
 from rnnglm.results import Sampling
 
 _MIN_TAIL_TREES = 5
+_FEW_SAMPLES = 10
 
 
 class Evidence(NamedTuple):
@@ -27,9 +28,13 @@ def collect(evidence: Sequence[Evidence] | np.ndarray) -> tuple[np.ndarray, Samp
     return log_probs, Sampling(*columns)
 
 
-def remaining_bias(slope: float, effective_size: float) -> float:
-    """How far a log estimate is too low, given how fast it rises with the log of the samples."""
-    return slope * 2
+def remaining_bias(slope: float, effective_size: float, slowness: float) -> float:
+    """How far a log estimate is too low, given how fast it rises with the log of the samples.
+
+    A bias that falls as samples ** (-1 / m) is m times that slope. With many effective samples
+    m is 1. With few it is a method's `slowness`, which was measured on development text.
+    """
+    return slope * (1 + (slowness - 1) * min(1, _FEW_SAMPLES / effective_size) ** 2)
 
 
 def pareto_k(log_weights: np.ndarray, counts: np.ndarray) -> float:

@@ -26,7 +26,8 @@ _GRAMMAR_WEIGHT = 0.8
 _GUIDE_WEIGHT = 0.32
 _GUIDE_MEMORY = 0.8
 # Had a gamble that carries nearly everything been lost, its mass would have gone to other rows.
-_MAX_SHARE = 0.95
+_MAX_SHARE = 0.9
+_SLOWNESS = 3.5
 _CERTAIN = 0
 
 
@@ -86,7 +87,7 @@ class _Filter(Search):
             logsumexp(log_weights),
             risks @ falls**2,
             effective_size,
-            remaining_bias(risks @ (falls - shares), effective_size),
+            remaining_bias(risks @ (falls - shares), effective_size, _SLOWNESS),
             pareto_k(log_weights, (trees["gambles"] != _CERTAIN).astype(np.int64)),
             logsumexp(trees["log_p"]),
         )
@@ -99,7 +100,9 @@ class _Filter(Search):
             log_softmax(unguided, axis=1) + np.log(_DEFENSIVE_SHARE),
         )
         log_masses = rows["log_mass"][:, None] + log_spread
-        parents, moves = np.divmod(thin(log_masses.ravel(), self.rng), log_masses.shape[1])
+        width = log_masses.shape[1]
+        kept = thin(log_masses.ravel(), self.sentences(rows).repeat(width), self.rng)
+        parents, moves = np.divmod(kept, width)
         log_p, rows = reading.log_p(parents, moves), rows.select(parents)
         rows.update(moves=moves, log_rest=reading.log_rest[parents])
         rows["log_p"] += log_p
@@ -115,7 +118,7 @@ class _Filter(Search):
         log_masses = rows["log_p"] - rows["log_chance"] + forecast
         log_masses -= log_sums(log_masses, sentences, len(self.text.lengths))[sentences]
         log_masses += np.log(self.particles)
-        kept = thin(log_masses, self.rng)
+        kept = thin(log_masses, sentences, self.rng)
         return self._reweigh(rows.select(kept), log_masses[kept])
 
     def moving(self, rows: Rows) -> None:
@@ -149,13 +152,13 @@ class _Filter(Search):
         return gambles.select(gambles["shares"] > 0)
 
 
-def thin(log_masses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Which to keep, each with the chance min(mass, 1), by systematic sampling.
+def thin(log_masses: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Which to keep, each with the chance min(mass, 1): systematic sampling within each group.
 
-    Any run of neighbours with a total mass of one keeps at least one of its members.
+    Any run of neighbours in a group with a total mass of one keeps at least one of its members.
     """
     is_light = log_masses < 0
-    marks = np.floor(
-        np.exp(log_masses, where=is_light, out=np.zeros(len(is_light))).cumsum() + rng.random()
-    )
-    return np.flatnonzero(~is_light | (np.diff(marks, prepend=0) > 0))
+    totals = np.exp(log_masses, where=is_light, out=np.zeros(len(groups))).cumsum()
+    offsets = rng.random(groups.max() + 1)[groups]
+    is_hit = np.floor(totals + offsets) > np.floor(np.append(0, totals[:-1]) + offsets)
+    return np.flatnonzero(is_hit | ~is_light)

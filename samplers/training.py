@@ -92,7 +92,7 @@ def _guide_updates(folder: PathLike) -> int:
     """In proportion to the RNNG's training, so that fitting takes under half as long."""
     with reading(ModelFolder(folder).log) as path:
         sentences = json.loads(path.read_bytes())[-1]["sentences"]
-    return min(max(sentences // 9, 50), 60_000)
+    return min(max(sentences // 17, 50), 60_000)
 
 
 def _fit_parser(

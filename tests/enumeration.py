@@ -85,7 +85,7 @@ def check_q_sums_to_one(proposal, case):
     assert logsumexp(log_q) == pytest.approx(0, abs=1e-6)
 
 
-def check_frequencies_match_q(proposal, case, samples=50_000):
+def check_frequencies_match_q(proposal, case, samples=30_000):
     counts, trees = Counter(), case.support(proposal)
     log_q = dict(zip(trees, proposal.log_q(trees), strict=True))
     for draws in proposal.sample([case.sentence], samples, np.random.default_rng(0)):

@@ -102,7 +102,8 @@ def all_trees(words, labels, max_open, max_unary):
         if depth == 0:
             return []
         inner = sequences(start, end, depth - 1)
-        return [((label, start, end), *phrases) for label in labels for phrases in inner]
+        allowed = [x for x in inner if sum(p[1:] == (start, end) for p in x) < max_unary]
+        return [((label, start, end), *phrases) for label in labels for phrases in allowed]
 
     @cache
     def sequences(start, end, depth):
@@ -114,9 +115,4 @@ def all_trees(words, labels, max_open, max_unary):
             found += [first + rest for first, rest in pairs]
         return found
 
-    def within_unary_cap(phrases):
-        spans = [phrase[1:] for phrase in phrases]
-        return max(map(spans.count, spans)) <= max_unary
-
-    candidates = constituents(0, len(words), max_open)
-    return [Tree(tuple(words), phrases) for phrases in candidates if within_unary_cap(phrases)]
+    return [Tree(tuple(words), phrases) for phrases in constituents(0, len(words), max_open)]

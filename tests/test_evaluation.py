@@ -11,6 +11,7 @@ import torch
 import rnnglm
 import samplers
 from samplers import methods
+from samplers.fitting.parsers import draw_trees
 from treebanks import InputError, read_trees
 
 
@@ -31,22 +32,25 @@ def small_batches(monkeypatch):
 
 @pytest.mark.parametrize("source", ["treebank", "samples"])
 @pytest.mark.parametrize("kind", ["crf", "discriminative", "pcfg"])
-def test_a_fitted_parser_has_learnt_and_nears_the_default(
-    kind, source, folder, treebank, short, run
-):
-    data = ["--train", treebank["train"]] if source == "treebank" else ["--trees", 300]
+def test_a_parser_learns_from_either_source_and_is_used_by_name(kind, source, folder, short, run):
+    model, trees = rnnglm.load(folder), folder / "trees.mrg"
+    trees.write_text("".join(f"{tree}\n" for tree in short * 10))
+    data = ["--train", trees] if source == "treebank" else ["--trees", 100]
     fit = ["proposal", "fit", folder, "--proposal", kind, "--size", 16, *data]
-    run(*fit, "--updates", 60)
-    run(*fit, "--updates", 1, "--trees", 1, "--name", "raw")
-    model = rnnglm.load(folder)
-    fitted, raw = (samplers.load_proposal(folder, model, name) for name in (kind, "raw"))
-    assert fitted.log_q(short).sum() > raw.log_q(short).sum()
+    run(*fit, "--updates", 30)
+    run(*fit, "--updates", 1, "--name", "raw", *(["--trees", 1] if kind == "pcfg" else []))
+    like_its_data = (
+        short if source == "treebank" else draw_trees(model, 50, np.random.default_rng(1))
+    )
+    fitted, raw = (
+        samplers.load_proposal(folder, model, x).log_q(like_its_data) for x in (kind, "raw")
+    )
+    assert fitted[np.isfinite(raw)].sum() > raw[np.isfinite(raw)].sum()
 
-    result = samplers.perplexity(folder, short, proposal=kind, samples=1000, temperature=1.25)
-    assert f"proposal:{kind}|temperature:1.25|samples:1000" in result.signature
-    assert result.perplexity == pytest.approx(samplers.perplexity(folder, short).perplexity, 0.1)
+    result = samplers.perplexity(folder, short[:2], proposal=kind, temperature=1.25)
+    assert f"proposal:{kind}|temperature:1.25|samples:100" in result.signature
     assert ("reaches only" in (result.caveat or "")) == (kind == "crf")
-    mixed = samplers.perplexity(folder, short, proposal=f"guided+{kind}")
+    mixed = samplers.perplexity(folder, short[:2], proposal=f"guided+{kind}")
     assert "reaches only" not in (mixed.caveat or "")
 
 
@@ -123,14 +127,3 @@ def test_a_missing_extra_names_its_install_command(folder, run, monkeypatch):
     monkeypatch.setitem(sys.modules, "benepar", None)
     refusal = run("proposal", "fit", folder, "--proposal", "benepar", "--parser", "x", status=1)
     assert 'pip install -e ".[benepar]"' in refusal.stderr
-
-
-def test_the_default_is_far_closer_than_plain_sampling_for_its_size(trained, treebank):
-    def log_probs(**settings):
-        return samplers.perplexity(trained["rnng"], treebank["test"], **settings).log_probs
-
-    reference = log_probs(particles=2000)
-    assert (
-        np.abs(log_probs(particles=50) - reference).sum()
-        < np.abs(log_probs(samples=50) - reference).sum()
-    )

@@ -51,7 +51,10 @@ def from_samples(trained, tmp_path):
 )
 def test_samples_give_the_importance_estimate(content, from_samples, log_p):
     result = from_samples(content)
-    expected = [logsumexp(log_p[[0, 1, 0]] + [0.5, 2, 0.5]), logsumexp(log_p[2:] + [1, 3])]
+    expected = [
+        logsumexp(log_p[[0, 1, 0]] + [0.5, 2, 0.5]),
+        logsumexp(log_p[[2, 3]] + np.array([1, 3])),
+    ]
     np.testing.assert_allclose(result.log_probs, np.array(expected) - np.log(3), rtol=1e-6)
     np.testing.assert_allclose(result.sampling.log_bounds, logsumexp(log_p.reshape(2, 2), 1), 1e-6)
     assert "never saw their labels NEW" in result.caveat

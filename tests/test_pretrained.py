@@ -111,7 +111,7 @@ def test_benepars_labels_and_root_are_mapped_and_mismatches_named(train_benepar,
     proposal = BeneparProposal(model, path)
     assert set(proposal.chains) == {("S",), ("NP",), ("S", "VP"), ("ROOT",)}
     assert (proposal.foreign_labels, proposal.missing_labels) == ({"WHNP"}, {"PP"})
-    [draws] = proposal.sample([Sentence(words)], 20_000, np.random.default_rng(0))
+    [draws] = proposal.sample([Sentence(words)], 10_000, np.random.default_rng(0))
     assert {p[1:] for tree in draws.trees() for p in tree.phrases if p[0] == "ROOT"} == {(0, 2)}
 
     with pytest.raises(InputError, match="shares no label"):

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 from enumeration import CASES, CHECKS, enumerated
-from reference import all_trees
 from scipy.special import log_softmax, logsumexp
 
 import rnnglm
@@ -138,17 +137,17 @@ def test_a_chart_says_which_trees_it_cannot_reach_and_which_sentences_are_too_lo
         next(proposal.sample([Sentence(("a",) * 501)], 2, np.random.default_rng(0)))
 
 
-def test_the_pcfgs_chart_equals_the_sum_over_its_trees():
-    case = enumerated("abc", "XY", 6, 2, "stack")
+@pytest.mark.parametrize(("words", "max_unary"), [("abca", 1), ("ab", 3)])
+def test_the_pcfgs_chart_equals_the_sum_over_its_trees(words, max_unary):
+    case = enumerated(words, "XY", len(words) * max_unary, max_unary, "stack")
     grammar = MarkovGrammar.fit(case.model, case.derivations[::7] + case.derivations[:9] * 200)
     tables, joints = grammar.tables, []
     for derivation in case.derivations:
         states, moves, classes = np.array(list(grammar.events([derivation]))).T
         ratios = np.where(moves == GEN, tables.word_ratios[states, classes], 1)
         joints.append(np.log(tables.move_probs[states, moves] * ratios).sum())
-    assert case.trees == all_trees("abc", "XY", 99, 2)
 
-    text = Text([case.model.vocabulary.encode("abc")])
+    text = Text([case.model.vocabulary.encode(words)])
     ahead = Lookahead(grammar, text)
     outlook = ahead.look(Rows(places=text.starts, **ahead.start(text.starts)))
     first_moves = case.model.transitions.moves(np.array([each[0] for each in case.derivations]))

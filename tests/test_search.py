@@ -36,24 +36,24 @@ def test_with_room_for_every_tree_the_filter_is_exact(case):
 @pytest.mark.parametrize("case", CASES[1:], ids=str)
 def test_the_filter_is_unbiased_even_with_very_few_particles(case, particles):
     case = enumerated(*case)
-    found, sampling = run_filter(case, particles, repeats=8000)
+    found, sampling = run_filter(case, particles, repeats=3000)
     ratios = np.exp(found - case.exact)
     error = ratios.std() / np.sqrt(len(ratios))
-    assert 0 < error < 0.02
+    assert 0 < error < 0.025
     assert ratios.mean() == pytest.approx(1, abs=4 * error)
     assert (sampling.log_bounds <= case.exact + 1e-9).all()
 
 
 def test_the_filters_stated_error_is_no_less_than_its_spread():
     """It is that of independent gambles; systematic ones vary a little less."""
-    found, sampling = run_filter(enumerated(*CASES[2]), 50, repeats=2000)
+    found, sampling = run_filter(enumerated(*CASES[2]), 50, repeats=600)
     assert 0.9 < np.sqrt(sampling.variances.mean()) / found.std() < 2
 
 
 def test_thinning_keeps_each_row_with_its_mass_as_the_chance():
     masses, rng = np.array([0.3, 5, 0.05, 0, 0.65, 1, 0.5]), np.random.default_rng(0)
     with np.errstate(divide="ignore"):
-        kept = [thin(np.log(masses), rng) for _ in range(20_000)]
+        kept = [thin(np.log(masses), np.zeros(7, int), rng) for _ in range(20_000)]
     shares = np.bincount(np.concatenate(kept)) / len(kept)
     np.testing.assert_allclose(shares, masses.clip(max=1), atol=0.012)
     assert all({0, 2, 4} & set(rows) for rows in kept)

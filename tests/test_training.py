@@ -180,12 +180,20 @@ def test_a_damaged_folder_names_the_file(name, damage, message, trained, treeban
         samplers.perplexity(folder, treebank["test"])
 
 
-@pytest.mark.parametrize("name", ["format-1-rnng", "format-1-rnng-stack", "format-1-lstm"])
+@pytest.mark.parametrize("name", sorted(path.name for path in FIXTURES.glob("format-*")))
 def test_folders_of_every_released_format_score_as_they_did(name):
     folder, dev = FIXTURES / name, FIXTURES / "dev.mrg"
     logged = min(entry["dev_perplexity"] for entry in json.loads((folder / "log.json").read_text()))
     assert rnnglm.score(folder, dev).perplexity == pytest.approx(logged, rel=1e-5)
-    assert samplers.perplexity(folder, dev).perplexity < logged * (1 + 1e-5)
+    assert samplers.perplexity(folder, dev, particles=100).perplexity < logged * (1 + 1e-5)
+
+
+@pytest.mark.parametrize("name", ["format-1-rnng", "format-2-rnng"])
+def test_stored_proposals_give_the_log_q_that_they_did(name):
+    folder, trees = FIXTURES / name, read_trees(FIXTURES / "dev.mrg")
+    for proposal, log_q in json.loads((FIXTURES / "log_q.json").read_text())[name].items():
+        loaded = samplers.load_proposal(folder, rnnglm.load(folder), proposal)
+        assert loaded.log_q(trees).sum() == pytest.approx(log_q, rel=1e-4)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

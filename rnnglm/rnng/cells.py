@@ -13,6 +13,9 @@ from torch import Tensor
 
 from rnnglm.rnng.trie import Level, Schedule
 
+Anchors = tuple[Tensor, Tensor]
+"""The hidden and cell vectors of a schedule's anchors. Each is [anchors, size]."""
+
 _sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
 _tanh_backward = torch.ops.aten.tanh_backward.grad_input
 
@@ -20,17 +23,17 @@ _tanh_backward = torch.ops.aten.tanh_backward.grad_input
 class Sweep:
     """One LSTM layer's pass over a schedule. Gates are in torch's order: i, f, g, o."""
 
-    def __init__(self, schedule: Schedule, anchors: Tensor, weight: Tensor) -> None:
-        """anchors: [2, anchors, size], hidden and cell. weight: [4 size, size], recurrent."""
+    def __init__(self, schedule: Schedule, anchors: Anchors, weight: Tensor) -> None:
+        """weight: [4 size, size], recurrent."""
         self.schedule, self.weight = schedule, weight
-        _, count, size = anchors.shape
-        self.states = anchors.new_empty(2, count + len(schedule.ranks), size)
-        self.states[:, :count] = anchors
+        count, size = anchors[0].shape
+        self.states = weight.new_empty(2, count + len(schedule.ranks), size)
         self.hidden, self.cell = self.states
+        self.hidden[:count], self.cell[:count] = anchors
         self._transposed = weight.T
-        self._recurrent = anchors.new_empty(len(schedule.slot_rows), 4 * size)
+        self._recurrent = weight.new_empty(len(schedule.slot_rows), 4 * size)
         torch.mm(anchors[0], self._transposed, out=self._recurrent[:count])
-        self._minus_one = anchors.new_full((), -1)
+        self._minus_one = weight.new_full((), -1)
         self._kept: list[tuple[Tensor, ...]] = []
 
     def new_states(self) -> Tensor:
@@ -88,7 +91,7 @@ class TrieLayer(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, inputs: Tensor, weight: Tensor, anchors: Tensor, schedule: Schedule, shared: bool
+        ctx: Any, inputs: Tensor, weight: Tensor, anchors: Anchors, schedule: Schedule, shared: bool
     ) -> tuple[Tensor, Tensor]:
         """inputs: projected, one row for each element if `shared`, else one for each node."""
         sweep = Sweep(schedule, anchors, weight)
@@ -129,7 +132,7 @@ class Closing(NamedTuple):
 class CompositionPlan:
     schedules: list[Schedule]
     """Forward, then backward; likewise `anchors` and the `end_rows` of each closing."""
-    anchors: list[Tensor]
+    anchors: list[Anchors]
     closings: dict[int, Closing]
     count: int
 

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rnnglm.rnng.cells import Anchors
 from rnnglm.rnng.trie import Schedule
 
 
@@ -52,8 +53,8 @@ class LayerStates:
     def __init__(self, zero: Tensor) -> None:
         self.hidden, self.cell = Store(zero), Store(zero)
 
-    def anchors(self, schedule: Schedule) -> Tensor:
-        return torch.stack([self.hidden[schedule.anchors], self.cell[schedule.anchors]]).detach()
+    def anchors(self, schedule: Schedule) -> Anchors:
+        return self.hidden[schedule.anchors].detach(), self.cell[schedule.anchors].detach()
 
     def add(self, hidden: Tensor, cell: Tensor, schedule: Schedule) -> None:
         self.hidden.add(hidden, schedule.ranks)

@@ -11,13 +11,14 @@ from treebanks import InputError
 _WARMUP_STEPS = 50
 _DECAYING_SHARE = 0.6
 _MAX_GRADIENT_NORM = 1.0
-# Batches are sorted by length within pools this large: less padding, yet still well mixed.
-_BATCHES_PER_POOL = 4
 
 
-def shuffled_batches(lengths: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
+def shuffled_batches(
+    lengths: np.ndarray, size: int, rng: np.random.Generator, batches_per_pool: int = 4
+) -> list[np.ndarray]:
+    """Sorted by length within each pool: less padding, yet still well mixed."""
     order = rng.permutation(len(lengths))
-    pools = np.arange(len(order)) // (size * _BATCHES_PER_POOL)
+    pools = np.arange(len(order)) // (size * batches_per_pool)
     order = order[np.lexsort((lengths[order], pools))]
     return [order[start : start + size] for start in rng.permutation(range(0, len(order), size))]
 

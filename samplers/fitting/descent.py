@@ -37,6 +37,7 @@ def descend(
 ) -> None:
     """Take one step on each loss until the budget is spent. None is a step with no data."""
     optimizer = Optimizer(network, learning_rate, _WEIGHT_DECAY)
+    network.train()
     with Progress("Fitting the proposal") as progress:
         for step in range(budget.updates):
             if (done := budget.done(step)) >= 1:
@@ -44,3 +45,4 @@ def descend(
             progress.show(done)
             if (loss := next(losses)) is not None:
                 optimizer.update(loss, step + 1, done)
+    network.eval()

@@ -27,8 +27,11 @@ from samplers.proposals.guided import GuidedProposal
 
 _BATCH_SIZE = 16
 _LEARNING_RATE = 0.003
-# Drawing a tree costs more than learning from it, so each is used this many times.
-_USES = 8
+# Drawing a tree costs more than learning from it, so each is used this many times. With more
+# uses the guide learns its sentences by heart, and becomes too sure of itself.
+_USES = 3
+_BATCHES_PER_POOL = 16
+_GRAMMAR_ROUNDS = 8
 _GRAMMAR_TIME_SHARE = 0.2
 
 
@@ -47,17 +50,17 @@ def fit_guide(
     # The PCFG learns from the first rounds. It gains little from more.
     first: list[_Round] = []
     drawn: list[np.ndarray] = []
-    for each in islice(fresh, _USES):
+    for each in islice(fresh, _GRAMMAR_ROUNDS):
         first.append(each)
         drawn += each.derivations
         if len(drawn) >= 2 * updates or budget.done(0) > _GRAMMAR_TIME_SHARE:
             break
+    rounds = chain((first.pop(0) for _ in range(len(first))), fresh)
     with seeded(seed):
         size = model.config.size
         guide = Guide(size, model.transitions.move_count, hidden=max(32, size // 2))
-    proposal = GuidedProposal(model, guide, MarkovGrammar.fit(model, drawn))
-    rounds = chain((first.pop(0) for _ in range(len(first))), fresh)
-    descend(guide, _losses(proposal, rounds, rng), budget, _LEARNING_RATE)
+        proposal = GuidedProposal(model, guide, MarkovGrammar.fit(model, drawn))
+        descend(guide, _losses(proposal, rounds, rng), budget, _LEARNING_RATE)
     return proposal
 
 
@@ -79,7 +82,7 @@ def _losses(
         batches = [
             (each, batch)
             for each in latest
-            for batch in shuffled_batches(np.diff(each[2]), _BATCH_SIZE, rng)
+            for batch in shuffled_batches(np.diff(each[2]), _BATCH_SIZE, rng, _BATCHES_PER_POOL)
         ]
         for index in rng.permutation(len(batches)):
             (derivations, seen, starts), batch = batches[index]

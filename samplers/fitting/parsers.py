@@ -21,6 +21,8 @@ from samplers.proposals.spans import Chain, SpanProposal, chains_of, inside
 from treebanks import InputError, Tree
 
 BATCH_SIZE = 32
+# Padding costs a chart its square, so batches are of nearly one length.
+_BATCHES_PER_POOL = 30
 _LEARNING_RATE = 0.003
 _HELD_OUT_SHARE = 0.05
 _MAX_HELD_OUT = 300
@@ -71,10 +73,10 @@ def learn(
 
     def losses() -> Iterator[Tensor]:
         while True:
-            network.train()
-            for batch in shuffled_batches(lengths, BATCH_SIZE, rng):
+            for batch in shuffled_batches(lengths, BATCH_SIZE, rng, _BATCHES_PER_POOL):
                 yield -proposal.batch_log_q([training[index] for index in batch]).mean()
             check()
+            network.train()
 
     descend(network, losses(), budget, _LEARNING_RATE)
     check()

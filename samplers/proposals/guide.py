@@ -6,11 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rnnglm.models.layers import dropout
 from rnnglm.rnng.engine import Engine
 from rnnglm.rnng.model import Rnng
 from rnnglm.rnng.text import Text, Walk
 from rnnglm.rnng.transitions import GEN
 
+_DROPOUT = 0.15
 _MAX_COUNTED = 40
 _LOG_PROB_FLOOR = -12.0
 _MAX_LOG_GAIN = 10.0
@@ -84,7 +86,9 @@ class Guide(nn.Module):
     def read_ahead(self, model: Rnng, text: Text) -> Tensor:
         """[places, 2 hidden]"""
         vectors = model.words.weight.detach().index_select(0, model.tensor(text.next_words))
-        return self.from_words(read_backwards(self.reader, _standardise(vectors), text))
+        vectors = dropout(_standardise(vectors), _DROPOUT, self.training)
+        states = read_backwards(self.reader, vectors, text)
+        return self.from_words(dropout(states, _DROPOUT, self.training))
 
     def forward(self, seen: Observation, ahead: Tensor) -> Tensor:
         """The logits of q: [states, moves]. `ahead` has each state's row of `read_ahead`."""

@@ -69,7 +69,7 @@ class GuidedProposal(TransitionProposal):
 
     def __init__(self, model: Rnng, guide: Guide, grammar: MarkovGrammar) -> None:
         super().__init__(model)
-        self.guide, self.grammar = guide.to(model.words.weight), grammar
+        self.guide, self.grammar = guide.to(model.words.weight).eval(), grammar
 
     def reader(self, text: Text) -> GuidedReader:
         return GuidedReader(self, text)
