@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from rnnglm.folder import ModelFolder, PathLike
 from rnnglm.results import Perplexity
 from rnnglm.rnng.engine import affordable_words
 from rnnglm.rnng.model import Rnng
-from rnnglm.scoring import batches_within, log_joints
+from rnnglm.scoring import log_joints
 from rnnglm.settings import PARTICLES, SAMPLES, DrawingSettings, SamplingSettings
 from rnnglm.version import __version__
 from samplers.batches import Job, Journal, run_batches
@@ -72,10 +73,14 @@ class Method:
 
 
 def plan_batches(model: Rnng, sentences: Sequence[Sentence], trees_held: float) -> list[np.ndarray]:
-    """Longest first, so that the threads end together and any lack of memory shows at once."""
+    """An even number of equal batches, to share among threads. The longest sentences come
+    first, so that any lack of memory shows at once."""
     lengths = np.array([len(sentence.words) for sentence in sentences])
-    costs, order = batch_costs(lengths, trees_held), np.argsort(-lengths, kind="stable")
-    return list(batches_within(costs, order, affordable_words(model)))
+    order = np.argsort(-lengths, kind="stable")
+    costs = batch_costs(lengths, trees_held)[order]
+    count = 2 * math.ceil(costs.sum() / affordable_words(model) / 2)
+    numbers = (costs.cumsum() - costs / 2) * count // costs.sum()
+    return np.split(order, np.flatnonzero(np.diff(numbers)) + 1)
 
 
 def named_proposal(
