@@ -87,7 +87,9 @@ def print_summary(summary: Mapping[str, Any], as_json: bool) -> None:
     width = max(map(len, summary))
     for key, value in summary.items():
         spec = ",.2f" if isinstance(value, float) else "," if isinstance(value, int) else ""
-        if isinstance(value, tuple):
+        if value is None:
+            value = "none"
+        elif isinstance(value, tuple):
             value = " to ".join(f"{end:,.2f}" for end in value)
         click.echo(f"{key.replace('_', ' '):<{width}}  {value:{spec}}")
 

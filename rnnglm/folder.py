@@ -68,6 +68,8 @@ def reading(path: Path) -> Iterator[Path]:
     """Turns whatever a damaged file causes into an error that names it."""
     try:
         yield path
+    except InputError as error:
+        raise InputError(str(error), str(path)) from None
     except (
         OSError,
         ValueError,

@@ -140,7 +140,7 @@ class DrawingSettings(Settings):
         "guided", "Where an RNNG's trees come from: a stored proposal, or a mixture such as a+b."
     )
     samples: int | None = _setting(
-        None, "Draw so many independent trees a sentence. For other proposals, 100.", 2, 10**7
+        None, f"Trees to draw for each sentence.  [default without particles: {SAMPLES}]", 2, 10**7
     )
     temperature: float = _setting(1.0, "Divides the proposal's scores; above 1 flattens it.", 0.01)
     seed: int = _setting(0, _SEED, below=2**32)
@@ -149,7 +149,10 @@ class DrawingSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class SamplingSettings(DrawingSettings):
     particles: int | None = _setting(
-        None, f"Of the default estimator; more are closer.  [default: {PARTICLES}]", 2, 10**6
+        None,
+        f"Effort of the default estimator; more come closer.  [default: {PARTICLES}]",
+        2,
+        10**6,
     )
 
     def __post_init__(self) -> None:
