@@ -132,8 +132,8 @@ def compare(as_json: bool, **options: Any) -> None:
 def bound(per_sentence: Path | None, as_json: bool, **options: Any) -> None:
     """A strict upper bound on an RNNG's perplexity.
 
-    It sums over the trees that word-synchronous beam search finds, or over a k-best list as
-    the Berkeley and Stanford parsers write it.
+    It sums over the trees that word-synchronous beam search finds, by default with a beam of
+    100, or over a k-best list as the Berkeley and Stanford parsers write it.
     """
     import samplers
 

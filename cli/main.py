@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from cli import evaluate, proposal, train, treebank
+from cli import evaluate, proposal, train, treebank, use
 from rnnglm import __version__
 from treebanks import InputError
 
@@ -57,5 +57,10 @@ for command in (
     evaluate.compare,
     evaluate.bound,
     evaluate.convergence,
+    use.surprisal,
+    use.syntaxgym,
+    use.parse,
+    use.evalb,
+    use.generate,
 ):
     main.add_command(command)

@@ -6,7 +6,7 @@ import click
 
 from cli.options import INPUT_HELP, json_option, print_summary, read_options
 from treebanks import InputError, ReadOptions, Tree, read_trees
-from treebanks.summary import WRITERS, statistics
+from treebanks.summary import FORMS, statistics, write_trees
 
 inputs_argument = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 
@@ -43,14 +43,15 @@ def stats(inputs: tuple[str, ...], as_json: bool, read: ReadOptions) -> None:
 @click.option(
     "--to",
     "form",
-    type=click.Choice(list(WRITERS)),
+    type=click.Choice(FORMS),
     required=True,
-    help="Brackets without or with part-of-speech tags, the words alone, or an RNNG's actions.",
+    help="Brackets without or with part-of-speech tags, the words alone, an RNNG's actions, "
+    "or a drawing for the terminal or as one SVG picture.",
 )
 @read_options
 def convert(inputs: tuple[str, ...], form: str, read: ReadOptions) -> None:
-    """Print the cleaned trees, one per line."""
+    """Print the cleaned trees, one per line, or draw them."""
     trees = _read_all(inputs, read)
     if form == "tagged" and (untagged := next((t for t in trees if not t.tags), None)):
         raise InputError("this tree has no part-of-speech tags to write", untagged.origin)
-    click.echo("\n".join(map(WRITERS[form], trees)))
+    click.echo(write_trees(trees, form))

@@ -6,21 +6,37 @@ from typing import TYPE_CHECKING, Any
 from rnnglm.version import __version__
 
 if TYPE_CHECKING:
+    from rnnglm.analyses.surprisal import surprisal
+    from rnnglm.analyses.syntaxgym import syntaxgym
     from rnnglm.comparison import Comparison
     from rnnglm.folder import load
+    from rnnglm.generating import generate
     from rnnglm.results import Perplexity
     from rnnglm.scoring import score
     from rnnglm.vocabulary import Vocabulary
 
-__all__ = ["Comparison", "Perplexity", "Vocabulary", "__version__", "load", "score"]
+__all__ = [
+    "Comparison",
+    "Perplexity",
+    "Vocabulary",
+    "__version__",
+    "generate",
+    "load",
+    "score",
+    "surprisal",
+    "syntaxgym",
+]
 
 # Imported on first use, so that the command line can read the settings without torch.
 _MODULES = {
     "Comparison": "comparison",
     "Perplexity": "results",
     "Vocabulary": "vocabulary",
+    "generate": "generating",
     "load": "folder",
     "score": "scoring",
+    "surprisal": "analyses.surprisal",
+    "syntaxgym": "analyses.syntaxgym",
 }
 
 

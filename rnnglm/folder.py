@@ -162,6 +162,10 @@ def load(folder: PathLike, device: str = "auto") -> LanguageModel:
     return ModelFolder(folder).load(device)
 
 
+def as_model(model: LanguageModel | PathLike, device: str = "auto") -> LanguageModel:
+    return model.eval() if isinstance(model, LanguageModel) else load(model, device)
+
+
 def load_rnng(folder: PathLike, device: str = "auto") -> Rnng:
     model = load(folder, device)
     if not isinstance(model, Rnng):

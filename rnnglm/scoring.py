@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 
-from rnnglm.folder import PathLike, load
+from rnnglm.folder import PathLike, as_model
 from rnnglm.models.base import LanguageModel
 from rnnglm.progress import Progress
 from rnnglm.results import Perplexity
@@ -27,18 +27,23 @@ def batches_within(costs: np.ndarray, order: np.ndarray, limit: float) -> Iterat
         start = end
 
 
+def length_batches(examples: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    lengths = np.array([len(example) for example in examples])
+    return batches_within(lengths, lengths.argsort(kind="stable"), _BATCH_SYMBOLS)
+
+
 @torch.inference_mode()
 def log_probs(
     model: LanguageModel, examples: Sequence[np.ndarray], progress: Progress | None = None
 ) -> np.ndarray:
     """The log probability of each encoded example, in bounded memory."""
-    lengths = np.array([len(example) for example in examples])
-    results, done = np.empty(len(examples)), 0
-    for batch in batches_within(lengths, lengths.argsort(kind="stable"), _BATCH_SYMBOLS):
-        results[batch] = model([examples[index] for index in batch]).cpu().numpy()
-        done += lengths[batch].sum()
+    results, done, total = np.empty(len(examples)), 0, sum(map(len, examples))
+    for batch in length_batches(examples):
+        own = [examples[index] for index in batch]
+        results[batch] = model(own).cpu().numpy()
+        done += sum(map(len, own))
         if progress:
-            progress.show(done / lengths.sum())
+            progress.show(done / total)
     return results
 
 
@@ -61,7 +66,7 @@ def score(
     read: ReadOptions | None = None,
 ) -> Perplexity:
     """log p(tree, sentence) under an RNNG, or log p(sentence) under a linear model."""
-    model = model.eval() if isinstance(model, LanguageModel) else load(model, device)
+    model = as_model(model, device)
     sentences = (read_trees if model.uses_trees else read_sentences)(trees, read)
     started = time.monotonic()
     with Progress("Scoring") as progress:

@@ -43,7 +43,9 @@ class Settings:
 
 
 PARTICLES = 600
+PREFIX_PARTICLES = 200
 SAMPLES = 100
+BEAM = 100
 _SEED = "Seed of all randomness."
 _EPOCHS = "Most passes over the training data."
 _DROPOUT = "Dropout on inputs and outputs."
@@ -163,11 +165,47 @@ class SamplingSettings(DrawingSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class BeamSettings(Settings):
-    beam: int = _setting(100, "Hypotheses kept after each bracket.", 1, 10**6)
+    beam: int | None = _setting(None, "Beam search: hypotheses kept after each bracket.", 1, 10**6)
     word_beam: int | None = _setting(
         None, "Hypotheses kept after each word. By default, a tenth of the beam.", 1, 10**6
     )
 
     @property
-    def word_beam_size(self) -> int:
-        return self.word_beam or max(1, self.beam // 10)
+    def beams(self) -> tuple[int, int]:
+        beam = self.beam or BEAM
+        return beam, self.word_beam or max(1, beam // 10)
+
+    def check_one_search(self, *other_settings: object) -> None:
+        if self.word_beam and not self.beam:
+            raise InputError("--word-beam goes with --beam")
+        if self.beam and any(other_settings):
+            raise InputError("--beam chooses beam search, which has no particles or proposal")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParsingSettings(BeamSettings, SamplingSettings):
+    k: int = _setting(1, "Give up to so many trees for each sentence.", 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        is_tuned = (self.proposal, self.temperature) != ("guided", 1)
+        self.check_one_search(self.particles, self.samples, is_tuned)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SurprisalSettings(BeamSettings):
+    particles: int | None = _setting(
+        None, f"Effort of an RNNG's particle filter.  [default: {PREFIX_PARTICLES}]", 2, 10**6
+    )
+    seed: int = _setting(0, _SEED, below=2**32)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check_one_search(self.particles)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenerationSettings(Settings):
+    count: int = _setting(10, "Sentences to draw.", 1, 10**7)
+    max_words: int = _setting(100, "A longer sentence is drawn again.", 1, 1000)
+    seed: int = _setting(0, _SEED, below=2**32)

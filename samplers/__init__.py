@@ -5,6 +5,7 @@ from samplers.curves import Convergence, convergence
 from samplers.demonstration import demo
 from samplers.estimator import estimate
 from samplers.evaluation import compare, export_samples, perplexity
+from samplers.parsing import Parse, parse
 from samplers.proposal import Draws, Proposal
 from samplers.proposals.guided import GuidedProposal
 from samplers.proposals.registry import load_proposal
@@ -14,6 +15,7 @@ __all__ = [
     "Convergence",
     "Draws",
     "GuidedProposal",
+    "Parse",
     "Proposal",
     "bound",
     "compare",
@@ -23,6 +25,7 @@ __all__ = [
     "export_samples",
     "fit_proposal",
     "load_proposal",
+    "parse",
     "perplexity",
     "train",
 ]

@@ -7,22 +7,21 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
+from rnnglm.batches import run_batches
 from rnnglm.folder import PathLike, load_rnng
 from rnnglm.results import Perplexity
-from rnnglm.rnng.beam import BeamSearch
+from rnnglm.rnng.incremental import BeamSearch
 from rnnglm.rnng.model import Rnng
-from rnnglm.rnng.search import log_sums
 from rnnglm.rnng.text import Text
 from rnnglm.scoring import log_joints
 from rnnglm.settings import BeamSettings
 from rnnglm.spelling import canonical
-from samplers.batches import run_batches
 from samplers.methods import plan_batches
 from treebanks import Input, InputError, ReadOptions, Sentence, Tree, read_sentences
 from treebanks.exchange import read_k_best
 
 # Few of a beam's hypotheses outlive their word, so this many need the memory of one tree.
-_HYPOTHESES_PER_TREE = 4
+HYPOTHESES_PER_TREE = 4
 _CAVEAT = "This is a strict upper bound on the perplexity, from some of each sentence's trees."
 
 
@@ -44,7 +43,7 @@ def bound(
     method: dict[str, object]
     if k_best is None:
         log_probs, caveat = _search(model, sentences, beams), _CAVEAT
-        method = {"bound": "beam", "beam": beams.beam, "word-beam": beams.word_beam_size}
+        method = {"bound": "beam", "beam": beams.beams[0], "word-beam": beams.beams[1]}
     else:
         trees = read_k_best(k_best, read or ReadOptions())
         log_probs, caveat = _sum_listed(model, sentences, trees, str(k_best))
@@ -54,14 +53,14 @@ def bound(
 
 
 def _search(model: Rnng, sentences: Sequence[Sentence], settings: BeamSettings) -> np.ndarray:
-    def job(batch: np.ndarray, rng: np.random.Generator) -> list[list[float]]:
+    def job(batch: np.ndarray, rng: np.random.Generator) -> list[float]:
         text = Text([model.vocabulary.encode(sentences[index].words) for index in batch])
-        search = BeamSearch(model, text, settings.beam, settings.word_beam_size)
-        trees = search.trees()
-        return log_sums(trees["log_p"], search.sentences(trees), len(batch))[:, None].tolist()
+        search = BeamSearch(model, text, *settings.beams)
+        search.trees()
+        return search.log_prefixes[text.words_left == 0].tolist()
 
-    batches = plan_batches(model, sentences, settings.beam / _HYPOTHESES_PER_TREE)
-    return run_batches(job, batches, seed=0)[:, 0]
+    batches = plan_batches(model, sentences, settings.beams[0] / HYPOTHESES_PER_TREE)
+    return np.array(run_batches(job, batches, seed=0))
 
 
 def _sum_listed(

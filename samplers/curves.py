@@ -92,7 +92,9 @@ def convergence(
     # Everything is loaded first, so that a mistake is found before any long computation.
     for name, count in product(method, sorted(size)):
         if name == "beam":
-            jobs[name, count] = partial(bound, model, sentences, beam=BeamSettings(beam=count).beam)
+            jobs[name, count] = partial(
+                bound, model, sentences, beam=BeamSettings(beam=count).beams[0]
+            )
         else:
             ready = methods.from_folder(folder, model, sentences, _settings(name, count, seed))
             jobs[name, count] = partial(ready.run, seed)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rnnglm.batches import Journal
 from rnnglm.comparison import Comparison
 from rnnglm.folder import ModelFolder, PathLike, load, load_rnng
 from rnnglm.models.base import LanguageModel
@@ -17,7 +18,6 @@ from rnnglm.rnng.model import Rnng
 from rnnglm.scoring import batches_within, score
 from rnnglm.settings import SAMPLES, DrawingSettings, SamplingSettings
 from samplers import methods
-from samplers.batches import Journal
 from treebanks import Input, InputError, ReadOptions, Sentence, read_sentences
 from treebanks.exchange import format_sample
 

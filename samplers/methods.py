@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rnnglm.batches import Job, Journal, equal_batches, run_batches
 from rnnglm.folder import ModelFolder, PathLike
 from rnnglm.results import Perplexity
 from rnnglm.rnng.engine import affordable_words
@@ -18,7 +18,6 @@ from rnnglm.rnng.model import Rnng
 from rnnglm.scoring import log_joints
 from rnnglm.settings import PARTICLES, SAMPLES, DrawingSettings, SamplingSettings
 from rnnglm.version import __version__
-from samplers.batches import Job, Journal, run_batches
 from samplers.estimator import weigh_draws
 from samplers.evidence import Evidence, collect
 from samplers.particles import filter_particles
@@ -33,14 +32,14 @@ from treebanks.exchange import SampleFile
 
 # Particles mostly share their rows, and dead ones are dropped, so this many need about the
 # memory of one whole tree.
-_PARTICLES_PER_TREE = 24
+PARTICLES_PER_TREE = 24
 
 
 @dataclass(frozen=True)
 class Method:
     model: Rnng
     sentences: Sequence[Sentence]
-    job: Job
+    job: Job[Evidence]
     trees_held: float
     """About how many whole trees of a sentence are in memory at once."""
     signature: dict[str, object]
@@ -73,14 +72,19 @@ class Method:
 
 
 def plan_batches(model: Rnng, sentences: Sequence[Sentence], trees_held: float) -> list[np.ndarray]:
-    """An even number of equal batches, to share among threads. The longest sentences come
-    first, so that any lack of memory shows at once."""
+    """The longest sentences come first, so that any lack of memory shows at once."""
     lengths = np.array([len(sentence.words) for sentence in sentences])
     order = np.argsort(-lengths, kind="stable")
-    costs = batch_costs(lengths, trees_held)[order]
-    count = 2 * math.ceil(costs.sum() / affordable_words(model) / 2)
-    numbers = (costs.cumsum() - costs / 2) * count // costs.sum()
-    return np.split(order, np.flatnonzero(np.diff(numbers)) + 1)
+    return equal_batches(batch_costs(lengths, trees_held), order, affordable_words(model))
+
+
+def uses_particles(proposal: Proposal, settings: SamplingSettings) -> GuidedProposal | None:
+    """The proposal, if these settings call for the particle filter and not for plain draws."""
+    if isinstance(proposal, GuidedProposal) and not settings.samples:
+        return proposal
+    if settings.particles:
+        raise InputError(f"--particles needs a guided proposal; give {proposal.name} --samples")
+    return None
 
 
 def named_proposal(
@@ -100,16 +104,14 @@ def from_folder(
     proposal, caveat = named_proposal(folder, model, settings)
     stored = ModelFolder(folder)
     files: list[PathLike] = [stored.weights, *map(stored.proposal, settings.proposal.split("+"))]
-    job: Job
-    if isinstance(proposal, GuidedProposal) and not settings.samples:
-        particles, guided = settings.particles or PARTICLES, proposal
-        size, trees_held = {"particles": particles}, particles / _PARTICLES_PER_TREE
+    job: Job[Evidence]
+    if guided := uses_particles(proposal, settings):
+        particles = settings.particles or PARTICLES
+        size, trees_held = {"particles": particles}, particles / PARTICLES_PER_TREE
 
         def job(batch: np.ndarray, rng: np.random.Generator) -> list[Evidence]:
             return filter_particles(guided, [sentences[i] for i in batch], particles, rng)
 
-    elif settings.particles:
-        raise InputError(f"--particles needs a guided proposal; give {proposal.name} --samples")
     else:
         samples = settings.samples or SAMPLES
         size, trees_held = {"samples": samples}, samples
@@ -149,7 +151,7 @@ def _sampling_job(
     sentences: Sequence[Sentence],
     proposal_for: Callable[[np.ndarray], Proposal],
     samples: int,
-) -> Job:
+) -> Job[Evidence]:
     def job(batch: np.ndarray, rng: np.random.Generator) -> list[Evidence]:
         drawn = proposal_for(batch).sample([sentences[i] for i in batch], samples, rng)
         return weigh_draws(drawn, len(batch), samples, partial(log_joints, model))

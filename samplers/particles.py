@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
-from rnnglm.rnng.search import Rows, Search, log_sums
+from rnnglm.rnng.search import Rows, Search, log_sums, thin
 from rnnglm.rnng.text import Text
 from samplers.evidence import Evidence, pareto_k, remaining_bias
 from samplers.proposals.guided import GuidedProposal
@@ -39,11 +39,13 @@ def filter_particles(
 ) -> list[Evidence]:
     """Estimates log p(sentence) for one batch. Time grows a little slower than `particles`."""
     text = Text([proposal.model.vocabulary.encode(each.words) for each in sentences])
-    return _Filter(proposal, text, particles, rng).evidence()
+    return ParticleFilter(proposal, text, particles, rng).evidence()
 
 
-class _Filter(Search):
+class ParticleFilter(Search):
     """A *gamble* is an occasion on which a light row was kept. Each row knows its latest."""
+
+    text: Text
 
     def __init__(
         self, proposal: GuidedProposal, text: Text, particles: int, rng: np.random.Generator
@@ -54,9 +56,13 @@ class _Filter(Search):
         self._gambles: list[Rows] = []
         self._gamble_count = _CERTAIN + 1
 
-    def evidence(self) -> list[Evidence]:
+    def sentences(self, rows: Rows) -> np.ndarray:
+        return self.text.sentences[rows["places"]]
+
+    def trees(self) -> Rows:
+        """Runs the filter, and gives the distinct trees that it finished."""
         starts = self.text.starts
-        ended = self.run(
+        return self.run(
             starts,
             log_p=0.0,
             log_chance=0.0,
@@ -66,6 +72,9 @@ class _Filter(Search):
             gambles=_CERTAIN,
             **self.reader.start(starts),
         )
+
+    def evidence(self) -> list[Evidence]:
+        ended, starts = self.trees(), self.text.starts
         sentences, log_weights = self.sentences(ended), ended["log_p"] - ended["log_chance"]
         log_probs = log_sums(log_weights, sentences, len(starts))
         shares = np.exp(log_weights - log_probs[sentences])
@@ -150,15 +159,3 @@ class _Filter(Search):
             np.add.at(shares, gambles["earlier"], shares[gambles["numbers"]])
         gambles = Rows(Rows.join(*self._gambles), shares=shares[_CERTAIN + 1 :])
         return gambles.select(gambles["shares"] > 0)
-
-
-def thin(log_masses: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Which to keep, each with the chance min(mass, 1): systematic sampling within each group.
-
-    Any run of neighbours in a group with a total mass of one keeps at least one of its members.
-    """
-    is_light = log_masses < 0
-    totals = np.exp(log_masses, where=is_light, out=np.zeros(len(groups))).cumsum()
-    offsets = rng.random(groups.max() + 1)[groups]
-    is_hit = np.floor(totals + offsets) > np.floor(np.append(0, totals[:-1]) + offsets)
-    return np.flatnonzero(is_hit | ~is_light)

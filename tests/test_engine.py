@@ -114,7 +114,7 @@ def test_generated_trees_have_the_frequencies_that_scoring_gives():
     sentences = [words for n in (1, 2) for words in product(["a", "<unk>"], repeat=n)]
     known = [model.encode(tree) for words in sentences for tree in all_trees(words, "XY", 2, 1)]
     draws = 20_000
-    steps = islice(generate(Engine(model), draws, np.random.default_rng(0)), 9)
+    steps = islice(generate(Engine(model), np.zeros(draws, int), np.random.default_rng(0)), 9)
     drawn = Counter(tuple(derivation) for ended in steps for derivation in ended)
     observed = np.array([drawn[tuple(derivation)] for derivation in known])
     expected = draws * np.exp(log_probs(model, known))

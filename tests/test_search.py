@@ -10,11 +10,12 @@ import rnnglm
 import samplers
 from rnnglm.models import layers
 from rnnglm.rnng import search
-from rnnglm.rnng.beam import BeamSearch
 from rnnglm.rnng.engine import Engine
+from rnnglm.rnng.incremental import BeamSearch
+from rnnglm.rnng.search import thin
 from rnnglm.rnng.text import Text
 from samplers.evidence import collect
-from samplers.particles import filter_particles, thin
+from samplers.particles import filter_particles
 from treebanks import Sentence
 
 
@@ -111,7 +112,7 @@ def test_pruning_by_bounds_loses_nothing_from_the_word_beam(case, word_beam, mon
     text = Text([model.vocabulary.encode(each) for each in ("cc", words)])
     beam = BeamSearch(model, text, 10**5, word_beam)
     rows = beam.trees()
-    rows = rows.select(beam.sentences(rows) == 1)
+    rows = rows.select(text.sentences[rows["places"]] == 1)
     trees = [model.decode(derivation, words) for derivation in rows["derivations"]]
     assert set(trees) == best_prefixes(case, word_beam)
     np.testing.assert_allclose(rows["log_p"], rnnglm.score(model, trees).log_probs)

@@ -1,5 +1,6 @@
 """Trees, their readers and corpus presets. Nothing here imports torch."""
 
+from treebanks.bracket_scores import evalb
 from treebanks.errors import InputError, Origin
 from treebanks.options import ReadOptions
 from treebanks.reading import Input, parse_trees, read_sentences, read_trees
@@ -12,6 +13,7 @@ __all__ = [
     "ReadOptions",
     "Sentence",
     "Tree",
+    "evalb",
     "parse_trees",
     "read_sentences",
     "read_trees",

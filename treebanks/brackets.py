@@ -1,7 +1,7 @@
 """The reader for Penn-style brackets."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -39,15 +39,55 @@ class _Bracketing(NamedTuple):
     """The label of the bracket around each word alone, or "" where there is none."""
 
 
+class Written(NamedTuple):
+    """A tree with its wrapper, function tags and empty elements still in it."""
+
+    origin: Origin | None
+    words: list[str]
+    phrases: list[Phrase]
+    tags: list[str] | None
+
+    def without(self, dropped: Sequence[bool]) -> "Written":
+        """Less these words, and any phrase that holds no others."""
+        moved = [0, *accumulate(not each for each in dropped)]
+        kept = [index for index, each in enumerate(dropped) if not each]
+        return Written(
+            self.origin,
+            [self.words[index] for index in kept],
+            [(x, moved[i], moved[j]) for x, i, j in self.phrases if moved[i] < moved[j]],
+            self.tags and [self.tags[index] for index in kept],
+        )
+
+    def without_empty_elements(self) -> "Written":
+        """They are tags or, in a file without tags, phrases."""
+        if self.tags is None:
+            empty = {i for label, i, j in self.phrases if label == _EMPTY_ELEMENT and j == i + 1}
+        else:
+            empty = {i for i, tag in enumerate(self.tags) if tag == _EMPTY_ELEMENT}
+        return self.without([i in empty for i in range(len(self.words))]) if empty else self
+
+
 def looks_like_brackets(text: str) -> bool:
     return _TREE_START.search(text) is not None
 
 
 def read_brackets(document: Document, options: ReadOptions, unwrap: bool = True) -> list[Tree]:
     """Without `unwrap`, a root labelled ROOT is a phrase like any other."""
+    return [_clean(tree, options, unwrap) for tree in as_written(document, options)]
+
+
+def as_written(document: Document, options: ReadOptions) -> list[Written]:
     bracketings = list(_scan(document))
     tagged = options.tags == "yes" or (options.tags == "auto" and _has_tags(bracketings))
-    return [_clean(bracketing, tagged, options, unwrap) for bracketing in bracketings]
+    trees = []
+    for origin, words, phrases, word_labels in bracketings:
+        if not tagged:
+            phrases += [(label, i, i + 1) for i, label in enumerate(word_labels) if label]
+            phrases.sort(key=lambda phrase: phrase[1])
+        elif "" in word_labels:
+            raise InputError(f"the word {words[word_labels.index('')]!r} has no tag", origin)
+        trees.append(Written(origin, words, phrases, word_labels if tagged else None))
+    return trees
 
 
 def _scan(document: Document) -> Iterator[_Bracketing]:
@@ -120,21 +160,12 @@ def _has_tags(bracketings: list[_Bracketing]) -> bool:
     )
 
 
-def _clean(bracketing: _Bracketing, tagged: bool, options: ReadOptions, unwrap: bool) -> Tree:
-    origin, words, phrases, word_labels = bracketing
-    if _EMPTY_ELEMENT in word_labels and not options.keep_empty_elements:
-        kept = [label != _EMPTY_ELEMENT for label in word_labels]
-        moved = [0, *accumulate(kept)]
-        words = [word for word, keep in zip(words, kept, strict=True) if keep]
-        word_labels = [label for label in word_labels if label != _EMPTY_ELEMENT]
-        phrases = [(label, moved[i], moved[j]) for label, i, j in phrases if moved[i] < moved[j]]
-        if not words:
-            raise InputError("this tree holds only empty elements", origin)
-    if not tagged:
-        phrases += [(label, i, i + 1) for i, label in enumerate(word_labels) if label]
-        phrases.sort(key=lambda phrase: phrase[1])
-    elif "" in word_labels:
-        raise InputError(f"the word {words[word_labels.index('')]!r} has no tag", origin)
+def _clean(tree: Written, options: ReadOptions, unwrap: bool) -> Tree:
+    origin, words, phrases, tags = (
+        tree if options.keep_empty_elements else tree.without_empty_elements()
+    )
+    if not words:
+        raise InputError("this tree holds only empty elements", origin)
     if not options.keep_function_tags:
         phrases = [(category(label), i, j) for label, i, j in phrases]
     while phrases and phrases[0][0] in WRAPPERS and phrases[0][1:] == (0, len(words)):
@@ -145,8 +176,7 @@ def _clean(bracketing: _Bracketing, tagged: bool, options: ReadOptions, unwrap: 
         phrases.insert(0, (ROOT, 0, len(words)))
     if not all(label for label, _, _ in phrases):
         raise InputError("a bracket inside this tree has no label", origin)
-    tags = tuple(word_labels) if tagged else None
-    return Tree(tuple(words), tuple(phrases), tags=tags, origin=origin)
+    return Tree(tuple(words), tuple(phrases), tags=tuple(tags) if tags else None, origin=origin)
 
 
 @lru_cache(maxsize=4096)

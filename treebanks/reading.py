@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
 from treebanks.brackets import looks_like_brackets, read_brackets
 from treebanks.errors import InputError, Origin
@@ -10,6 +11,7 @@ from treebanks.files import Document, read_documents, split_words
 from treebanks.options import ReadOptions
 from treebanks.presets import is_preset, read_preset
 from treebanks.sinica import looks_like_sinica, read_sinica
+from treebanks.tokenizing import as_typed, tokenize
 from treebanks.tree import Sentence, Tree
 
 Input = str | os.PathLike[str] | Iterable[Sentence | str]
@@ -25,6 +27,42 @@ def read_trees(source: Input, options: ReadOptions | None = None) -> list[Tree]:
 def read_sentences(source: Input, options: ReadOptions | None = None) -> list[Sentence]:
     """Every sentence of an input that holds trees or one tokenized sentence per line."""
     return _read(source, options or ReadOptions(), Sentence)
+
+
+class Line(NamedTuple):
+    sentence: Sentence
+    typed: tuple[str, ...]
+    """Its words as the input spells them."""
+
+
+def read_lines(source: Input, options: ReadOptions | None, raw: bool) -> list[Line | None]:
+    """As `read_sentences`, with None for each blank line of plain text. `raw` text is tokenized."""
+    options, lines = options or ReadOptions(), list[Sentence | None]()
+    if not isinstance(source, str | os.PathLike):
+        for item in source:
+            words = split_words(item) if isinstance(item, str) else item.words
+            lines.append(Sentence(words) if words else None)
+    elif isinstance(source, str) and is_preset(source):
+        lines += read_preset(source, options)
+    else:
+        for document in read_documents(os.fspath(source), options.encoding):
+            found = _read_document(document, replace(options, format="text") if raw else options)
+            if found and isinstance(found[0], Tree):
+                lines += found
+            elif document.text:
+                by_line = {each.origin.line: each for each in found if each.origin}
+                lines += map(by_line.get, range(1, document.text[:-1].count("\n") + 2))
+    if not any(lines):
+        raise InputError("no sentences found", source if isinstance(source, str) else None)
+    return [_line(each, raw) if each else None for each in lines]
+
+
+def _line(sentence: Sentence, raw: bool) -> Line:
+    if not raw:
+        return Line(sentence, sentence.words)
+    text = " ".join(sentence.words)
+    words = tokenize(text) or list(sentence.words)
+    return Line(Sentence(tuple(words), origin=sentence.origin), tuple(as_typed(words, text)))
 
 
 def parse_trees(text: str, options: ReadOptions | None = None) -> list[Tree]:

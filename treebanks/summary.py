@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from treebanks.drawing import outline, svg
 from treebanks.tree import Tree
 
 
@@ -40,3 +41,14 @@ WRITERS: dict[str, Callable[[Tree], str]] = {
     ),
 }
 """Each form's name, and the function that writes a tree in it on one line."""
+FORMS = [*WRITERS, "outline", "svg"]
+
+
+def write_trees(trees: Sequence[Tree], form: str) -> str:
+    if form == "svg":
+        return svg(trees)
+    return (
+        "\n\n".join(map(outline, trees))
+        if form == "outline"
+        else "\n".join(map(WRITERS[form], trees))
+    )

@@ -46,8 +46,13 @@ class LanguageModel(nn.Module, ABC):
         """The example as symbols. Raises `InputError` if the model cannot generate it."""
 
     @abstractmethod
+    def step_log_probs(self, batch: Sequence[np.ndarray]) -> Tensor:
+        """The log probability of each symbol of each encoded example, end to end: [symbols]."""
+
     def forward(self, batch: Sequence[np.ndarray]) -> Tensor:
         """The log probability of each encoded example, in nats: [batch]."""
+        examples = np.arange(len(batch)).repeat([len(example) for example in batch])
+        return self.sum_by_example(self.step_log_probs(batch), examples, len(batch))
 
     @property
     def device(self) -> torch.device:

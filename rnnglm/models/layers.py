@@ -23,6 +23,14 @@ def dropout(values: Tensor, rate: float, training: bool, shape: tuple[int, ...] 
     return values * mask
 
 
+def choose(logits: Tensor, rng: np.random.Generator) -> np.ndarray:
+    """One draw from the softmax of each row, by inverse CDF: [rows, choices] -> [rows]."""
+    cumulative = logits.softmax(1).cumsum_(1)
+    # Above zero, so that a choice with no probability is never the first to reach it.
+    shares = torch.from_numpy(1 - rng.random((len(logits), 1))).to(cumulative)
+    return torch.searchsorted(cumulative, shares * cumulative[:, -1:])[:, 0].cpu().numpy()
+
+
 def recurrent_weight(lstm: nn.Module, rate: float) -> Tensor:
     """A one-layer LSTM's hidden-to-hidden matrix under weight dropout (Merity et al. 2018)."""
     return dropout(lstm.get_parameter("weight_hh_l0"), rate, lstm.training)

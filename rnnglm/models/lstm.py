@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rnnglm.models.base import LanguageModel
-from rnnglm.models.layers import TiedWords, dropout, lstm_layers, recurrent_weight
+from rnnglm.models.layers import TiedWords, choose, dropout, lstm_layers, recurrent_weight
 from rnnglm.settings import ModelConfig
 from rnnglm.vocabulary import Vocabulary
 from treebanks import Sentence
@@ -27,7 +27,7 @@ class LstmModel(LanguageModel):
     def encode(self, sentence: Sentence) -> np.ndarray:
         return np.array([*self.vocabulary.encode(sentence.words), self.boundary], dtype=np.int32)
 
-    def forward(self, batch: Sequence[np.ndarray]) -> Tensor:
+    def step_log_probs(self, batch: Sequence[np.ndarray]) -> Tensor:
         config = self.config
         lengths = np.array([len(example) for example in batch])
         examples, steps = np.nonzero(np.arange(lengths.max()) < lengths[:, None])
@@ -47,5 +47,20 @@ class LstmModel(LanguageModel):
             states, _ = torch.func.functional_call(layer, {"weight_hh_l0": recurrent}, states)
         features = states.flatten(0, 1).index_select(0, self.tensor(steps * len(batch) + examples))
         features = dropout(features, config.dropout, self.training)
-        log_probs = self.words.log_probs(features, self.tensor(targets))
-        return self.sum_by_example(log_probs, examples, len(batch))
+        return self.words.log_probs(features, self.tensor(targets))
+
+    @torch.no_grad()
+    def draw(
+        self, prefix: list[int], count: int, max_words: int, rng: np.random.Generator
+    ) -> list[np.ndarray]:
+        """The words of those of `count` continuations that end within `max_words`."""
+        drawn = inputs = np.tile([self.boundary, *prefix], (count, 1))
+        memory: list[tuple[Tensor, Tensor] | None] = [None] * len(self.layers)
+        while drawn.shape[1] <= max_words + 1 and (drawn[:, 1:] != self.boundary).all(1).any():
+            states = self.words.embed(self.tensor(inputs.T.ravel())).unflatten(0, (-1, count))
+            for depth, layer in enumerate(self.layers):
+                states, memory[depth] = layer(states, memory[depth])
+            inputs = choose(self.words.logits(states[-1]), rng)[:, None]
+            drawn = np.concatenate([drawn, inputs], axis=1)
+        ends = [np.flatnonzero(row == self.boundary) for row in drawn]
+        return [row[1 : own[1]] for row, own in zip(drawn, ends, strict=True) if len(own) > 1]

@@ -5,8 +5,8 @@ from itertools import islice
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from rnnglm.models.layers import choose
 from rnnglm.rnng.engine import Engine, affordable_words
 from rnnglm.rnng.forest import FINISHED, START
 from rnnglm.rnng.model import Rnng
@@ -18,23 +18,16 @@ _MAX_MEDIANS = 5
 _MAX_ROUND_TREES = 512
 
 
-def choose(logits: Tensor, rng: np.random.Generator) -> np.ndarray:
-    """One draw from the softmax of each row, by inverse CDF: [rows, choices] -> [rows]."""
-    cumulative = logits.softmax(1).cumsum_(1)
-    # Above zero, so that a choice with no probability is never the first to reach it.
-    shares = torch.from_numpy(1 - rng.random((len(logits), 1))).to(cumulative)
-    return torch.searchsorted(cumulative, shares * cumulative[:, -1:])[:, 0].cpu().numpy()
-
-
 @torch.no_grad()
-def generate(engine: Engine, count: int, rng: np.random.Generator) -> Iterator[list[np.ndarray]]:
-    """Draw `count` trees in step, and after each action yield the derivations that it ended.
+def generate(
+    engine: Engine, states: np.ndarray, rng: np.random.Generator
+) -> Iterator[list[np.ndarray]]:
+    """Finish a tree from each state, and after each action yield the derivations that it ended.
 
     A poorly trained model may never end a tree, so the caller decides when to stop. All the
     states stay in the engine.
     """
     model, forest = engine.model, engine.forest
-    states = np.full(count, START)
     while len(states):
         engine.compute()
         features = model.features(engine, states)
@@ -55,7 +48,8 @@ def round_size(model: Rnng) -> int:
 def draw_round(engine: Engine, count: int, rng: np.random.Generator) -> list[np.ndarray]:
     """The derivations of `count` trees, less any that run far longer than the rest."""
     derivations: list[np.ndarray] = []
-    for actions, ended in enumerate(islice(generate(engine, count, rng), _MAX_ACTIONS), start=1):
+    steps = islice(generate(engine, np.full(count, START), rng), _MAX_ACTIONS)
+    for actions, ended in enumerate(steps, start=1):
         derivations += ended
         # A step costs nearly as much for the last few trees as for hundreds.
         if len(derivations) > count // 2 and actions > _MAX_MEDIANS * len(derivations[count // 2]):

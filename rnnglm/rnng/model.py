@@ -129,23 +129,19 @@ class Rnng(LanguageModel):
             self.move_output(features).masked_fill(self.tensor(~legal), -torch.inf).log_softmax(1)
         )
 
-    def forward(self, batch: Sequence[np.ndarray]) -> Tensor:
+    def step_log_probs(self, batch: Sequence[np.ndarray]) -> Tensor:
         engine = Engine(self)
         states = engine.forest.follow(batch)
         engine.compute()
         symbols = np.concatenate(batch, dtype=np.int64)
         if self.training:
-            log_probs = self._step_log_probs(engine, states, symbols)
-        else:
-            # Trees drawn for one sentence share most of their steps.
-            steps = states * self.transitions.symbol_count + symbols
-            _, distinct, places = np.unique(steps, return_index=True, return_inverse=True)
-            log_probs = self._step_log_probs(engine, states[distinct], symbols[distinct])
-            log_probs = log_probs[self.tensor(places)]
-        examples = np.arange(len(batch)).repeat([len(derivation) for derivation in batch])
-        return self.sum_by_example(log_probs, examples, len(batch))
+            return self._log_probs_at(engine, states, symbols)
+        # Trees drawn for one sentence share most of their steps.
+        steps = states * self.transitions.symbol_count + symbols
+        _, distinct, places = np.unique(steps, return_index=True, return_inverse=True)
+        return self._log_probs_at(engine, states[distinct], symbols[distinct])[self.tensor(places)]
 
-    def _step_log_probs(self, engine: Engine, states: np.ndarray, symbols: np.ndarray) -> Tensor:
+    def _log_probs_at(self, engine: Engine, states: np.ndarray, symbols: np.ndarray) -> Tensor:
         moves, features = self.transitions.moves(symbols), self.features(engine, states)
         legal = self.transitions.legal(engine.forest.shape(states))
         log_probs = self.move_log_probs(features, legal).gather(1, self.tensor(moves)[:, None])

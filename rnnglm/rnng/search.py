@@ -9,7 +9,7 @@ import torch
 from rnnglm.rnng.engine import Engine, affordable_states
 from rnnglm.rnng.forest import FINISHED, START
 from rnnglm.rnng.model import Rnng
-from rnnglm.rnng.text import Text
+from rnnglm.rnng.text import Places
 from rnnglm.rnng.transitions import GEN
 
 
@@ -35,9 +35,9 @@ class Search(ABC):
     """
 
     word_synchronous: ClassVar[bool] = True
-    """Whether a row that takes a word waits until all the rows of its sentence have."""
+    """Whether a row that takes a word waits until all the rows at its place have."""
 
-    def __init__(self, model: Rnng, text: Text) -> None:
+    def __init__(self, model: Rnng, text: Places) -> None:
         self.model, self.text = model, text
         self.engine = Engine(model)
         self._state_limit = affordable_states(model) // 3
@@ -53,9 +53,6 @@ class Search(ABC):
     def moving(self, rows: Rows) -> None:
         """Called on the rows that survive, just before they make their moves."""
         return
-
-    def sentences(self, rows: Rows) -> np.ndarray:
-        return self.text.sentences[rows["places"]]
 
     @torch.inference_mode()
     def run(self, places: np.ndarray, **columns: np.ndarray | float) -> Rows:
@@ -78,17 +75,25 @@ class Search(ABC):
             derivations = map(self.engine.forest.derivation, ended["states"].tolist())
             ended["derivations"] = np.fromiter(derivations, object)
             finished.append(ended)
-            rows.update(states=following, places=rows["places"] + (rows["moves"] == GEN))
-            rows = rows.select(np.flatnonzero(following != FINISHED))
+            rows = self._onward(Rows(rows, states=following).select(following != FINISHED))
         return Rows.join(*finished)
+
+    def _onward(self, rows: Rows) -> Rows:
+        """A row that took a word goes on to each place that follows."""
+        took_word = rows["moves"] == GEN
+        copies = np.ones(rows.count, np.int64)
+        copies[took_word], places = self.text.after_word(rows["places"][took_word])
+        rows = rows.select(np.arange(rows.count).repeat(copies))
+        rows["places"][rows["moves"] == GEN] = places
+        return rows
 
     def _release(self, rows: Rows, waiting: Rows) -> tuple[Rows, Rows]:
         takes_word = rows["moves"] == GEN
         waiting = waiting.join(rows.select(np.flatnonzero(takes_word)))
         rows = rows.select(np.flatnonzero(~takes_word))
-        is_busy = np.zeros(len(self.text.lengths), dtype=bool)
-        is_busy[self.sentences(rows)] = True
-        stays = is_busy[self.sentences(waiting)]
+        is_busy = np.zeros(len(self.text.next_words), dtype=bool)
+        is_busy[rows["places"]] = True
+        stays = is_busy[waiting["places"]]
         if stays.all():
             return rows, waiting
         released = self.synchronize(waiting.select(np.flatnonzero(~stays)))
@@ -100,3 +105,15 @@ def log_sums(log_values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarr
     sums = np.full(count, -np.inf)
     np.logaddexp.at(sums, groups, log_values)
     return sums
+
+
+def thin(log_masses: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Which to keep, each with the chance min(mass, 1): systematic sampling within each group.
+
+    Any run of neighbours in a group with a total mass of one keeps at least one of its members.
+    """
+    is_light = log_masses < 0
+    totals = np.exp(log_masses, where=is_light, out=np.zeros(len(groups))).cumsum()
+    offsets = rng.random(groups.max() + 1)[groups]
+    is_hit = np.floor(totals + offsets) > np.floor(np.append(0, totals[:-1]) + offsets)
+    return np.flatnonzero(is_hit | ~is_light)

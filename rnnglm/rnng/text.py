@@ -1,16 +1,38 @@
-"""Sentences and derivations laid end to end, so that many can be indexed at once."""
+"""Sentences and derivations laid out so that many can be indexed at once."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
-from rnnglm.rnng.transitions import GEN, Transitions
+from rnnglm.rnng.transitions import GEN, REDUCE, Shape, Transitions
+from rnnglm.rnng.trie import Trie
+
+Tokens = Sequence[int] | np.ndarray
+_END = -1
 
 
-class Text:
-    """A *place* is before one of the words of a sentence, or at its end."""
+class Places(ABC):
+    """A *place* is before a word of a sentence, or at its end."""
 
-    def __init__(self, sentences: Sequence[Sequence[int] | np.ndarray]) -> None:
+    starts: np.ndarray
+    next_words: np.ndarray
+    """0 at an end: [places]."""
+
+    @abstractmethod
+    def allowed(self, transitions: Transitions, shape: Shape, places: np.ndarray) -> np.ndarray:
+        """The moves worth making from stacks at these places: [stacks, moves]."""
+
+    @abstractmethod
+    def after_word(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many places follow each of these, and those places end to end."""
+
+
+class Text(Places):
+    """Sentences end to end."""
+
+    def __init__(self, sentences: Sequence[Tokens]) -> None:
         self.lengths = np.array([len(words) for words in sentences])
         self.starts = (self.lengths + 1).cumsum() - self.lengths - 1
         # The rest are [places].
@@ -20,6 +42,43 @@ class Text:
         )
         self.next_words = np.zeros_like(self.sentences)
         self.next_words[self.words_left > 0] = np.concatenate(sentences)
+
+    def allowed(self, transitions: Transitions, shape: Shape, places: np.ndarray) -> np.ndarray:
+        return transitions.completable(shape, self.words_left[places])
+
+    def after_word(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.ones_like(places), places + 1
+
+
+class Prefixes(Places):
+    """Sentences as a trie. A place knows only the words up to its own, not even how many follow,
+    and sentences that begin alike share the work."""
+
+    def __init__(self, sentences: Sequence[Tokens], with_ends: bool) -> None:
+        trie = Trie()
+        self.paths = [
+            np.array(list(accumulate([*words, *[_END] * with_ends], trie.extend, initial=0))[1:])
+            for words in sentences
+        ]
+        """The places of each sentence."""
+        parents, words = np.array(trie.parents), np.array(trie.elements)
+        self.next_words, self._is_end = words.clip(min=0), words == _END
+        self._children = 1 + parents[1:].argsort(kind="stable")
+        self._first_child = parents[self._children].searchsorted(np.arange(len(parents) + 1))
+        self.starts = self._children[: self._first_child[1]]
+
+    def allowed(self, transitions: Transitions, shape: Shape, places: np.ndarray) -> np.ndarray:
+        allowed, is_end = transitions.legal(shape), self._is_end[places]
+        may_close = allowed[:, REDUCE] & (is_end | (shape.open_count > 1))
+        allowed[is_end] = False
+        allowed[:, REDUCE] = may_close
+        return allowed
+
+    def after_word(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        first = self._first_child[places]
+        counts = self._first_child[places + 1] - first
+        shifts = (first + counts - counts.cumsum()).repeat(counts)
+        return counts, self._children[np.arange(len(shifts)) + shifts]
 
 
 class Walk:

@@ -63,14 +63,13 @@ class DiscriminativeRnng(Rnng):
         allowed = self.transitions.completable(engine.forest.shape(states), words_left)
         return self.move_output(hidden).masked_fill(self.tensor(~allowed), -torch.inf)
 
-    def forward(self, batch: Sequence[np.ndarray]) -> Tensor:
+    def step_log_probs(self, batch: Sequence[np.ndarray]) -> Tensor:
         engine, walk = Engine(self), Walk(self.transitions, batch)
         states = engine.forest.follow(batch)
         engine.compute()
         buffer = self.read_buffer(walk.text).index_select(0, self.tensor(walk.places))
         logits = self.logits(engine, states, buffer, walk.text.words_left[walk.places])
-        log_q = logits.log_softmax(1).gather(1, self.tensor(walk.moves)[:, None])[:, 0]
-        return self.sum_by_example(log_q, walk.derivations, len(batch))
+        return logits.log_softmax(1).gather(1, self.tensor(walk.moves)[:, None])[:, 0]
 
 
 class _DiscriminativeReader(Reader):

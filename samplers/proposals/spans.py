@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from rnnglm.rnng.generation import choose
+from rnnglm.models.layers import choose
 from rnnglm.rnng.model import Rnng
 from rnnglm.scoring import batches_within
 from samplers.proposal import Draws

@@ -49,11 +49,8 @@ class Reader(ABC):
         return
 
     def blocked(self, engine: Engine, rows: Rows) -> np.ndarray:
-        shape, words_left = (
-            engine.forest.shape(rows["states"]),
-            self.text.words_left[rows["places"]],
-        )
-        return ~self.model.transitions.completable(shape, words_left)
+        shape = engine.forest.shape(rows["states"])
+        return ~self.text.allowed(self.model.transitions, shape, rows["places"])
 
 
 class _Drawing(Search):
@@ -125,7 +122,7 @@ class TransitionProposal(StoredProposal):
             drawing = _Drawing(self.reader(text), self.temperature, rng)
             ended = drawing.trees(text.starts, counts=counts[batch])
             for part, index in enumerate(indices[batch].tolist()):
-                own = ended.select(drawing.sentences(ended) == part)
+                own = ended.select(text.sentences[ended["places"]] == part)
                 trees = partial(self._decode, own["derivations"], sentences[index].words)
                 log_p = None if np.isnan(own["log_p"][0]) else own["log_p"]
                 yield Draws(index, own["counts"], own["log_q"], trees, log_p)

@@ -1,11 +1,13 @@
 """Running an evaluation batch by batch: on several threads, and so that it can resume."""
 
 import json
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -14,8 +16,9 @@ from rnnglm.folder import PathLike, write_atomically
 from rnnglm.progress import Progress, logger
 from treebanks import InputError
 
-Job = Callable[[np.ndarray, np.random.Generator], Sequence[Sequence[float]]]
-"""From the positions of some sentences to a row of numbers for each."""
+Result = TypeVar("Result")
+Job = Callable[[np.ndarray, np.random.Generator], Sequence[Result]]
+"""From the positions of some sentences to a result for each. A journal takes rows of numbers."""
 # Steps are too small for torch's own threads to share well, so whole batches run side by side.
 # Each needs its own memory, and all share the interpreter.
 _MAX_WORKERS = 4
@@ -35,7 +38,7 @@ class Journal:
             if file.read(len(_HEADER)) != _HEADER:
                 raise InputError("exists, and --resume did not write it. Name another", str(path))
 
-    def finished(self, key: str) -> dict[int, Sequence[Sequence[float]]]:
+    def finished(self, key: str) -> dict[int, Sequence[Any]]:
         found = {}
         with self.path.open("rb") as file:
             for line in file:
@@ -46,7 +49,7 @@ class Journal:
                         found[entry["batch"]] = entry["rows"]
         return found
 
-    def add(self, key: str, batch: int, rows: Sequence[Sequence[float]]) -> None:
+    def add(self, key: str, batch: int, rows: Sequence[Any]) -> None:
         entry = json.dumps({"key": key, "batch": batch, "rows": np.array(rows).tolist()})
         try:
             with self.path.open("a") as file:
@@ -55,11 +58,24 @@ class Journal:
             raise InputError(f"cannot be written: {error.strerror}", str(self.path)) from None
 
 
+def equal_batches(costs: np.ndarray, order: np.ndarray, limit: float) -> list[np.ndarray]:
+    """Cut `order` into an even number of runs of about one cost, to share among threads."""
+    costs = costs[order]
+    count = 2 * math.ceil(costs.sum() / limit / 2)
+    numbers = (costs.cumsum() - costs / 2) * count // costs.sum()
+    return np.split(order, np.flatnonzero(np.diff(numbers)) + 1)
+
+
 def run_batches(
-    job: Job, batches: list[np.ndarray], seed: int, journal: Journal | None = None, key: str = ""
-) -> np.ndarray:
-    """The rows of all sentences, in order. Each batch has its own stream of random numbers, so
-    the result depends neither on which thread ran it nor on any interruption."""
+    job: Job[Result],
+    batches: list[np.ndarray],
+    seed: int,
+    journal: Journal | None = None,
+    key: str = "",
+    task: str = "Summing over trees",
+) -> list[Result]:
+    """The results of all sentences, in order. Each batch has its own stream of random numbers,
+    so they depend neither on which thread ran it nor on any interruption."""
     results = journal.finished(key) if journal else {}
     if results:
         logger.info(f"Resuming after {len(results):,} of {len(batches):,} batches")
@@ -67,7 +83,7 @@ def run_batches(
     workers = min(threads, len(batches), _MAX_WORKERS)
     pool = ThreadPoolExecutor(workers, "", torch.set_num_threads, (threads // workers,))
     try:
-        with Progress("Summing over trees", len(results) / len(batches)) as progress:
+        with Progress(task, len(results) / len(batches)) as progress:
             numbers = {
                 pool.submit(job, batch, np.random.default_rng([seed, number])): number
                 for number, batch in enumerate(batches)
@@ -81,5 +97,5 @@ def run_batches(
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
-    rows = np.concatenate([results[number] for number in range(len(batches))])
-    return rows[np.concatenate(batches).argsort()]
+    rows = [row for number in range(len(batches)) for row in results[number]]
+    return [rows[index] for index in np.concatenate(batches).argsort()]

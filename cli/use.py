@@ -1,0 +1,106 @@
+"""`rnnglm parse`, `evalb`, `generate`, `surprisal` and `syntaxgym`."""
+
+from typing import Any
+
+import click
+
+import rnnglm
+import treebanks
+from cli.options import (
+    INPUT_HELP,
+    device_option,
+    json_option,
+    print_table,
+    read_options,
+    settings_options,
+)
+from rnnglm.settings import GenerationSettings, ParsingSettings, SurprisalSettings
+from treebanks import InputError, Tree
+from treebanks.summary import write_trees
+
+
+@click.command(epilog=INPUT_HELP)
+@click.argument("folder", metavar="DIR")
+@click.argument("text", metavar="INPUT")
+@click.option("--raw", is_flag=True, help="Split each line into words as the Penn Treebank does.")
+@click.option(
+    "--to",
+    "form",
+    type=click.Choice(["brackets", "outline", "svg"]),
+    default="brackets",
+    help="Brackets, or a drawing for the terminal or as one SVG picture.",
+)
+@settings_options(ParsingSettings)
+@device_option
+@read_options
+def parse(form: str, **options: Any) -> None:
+    """The RNNG's best tree for each line, with a blank line for a blank one.
+
+    With --k, each sentence gets lines of `probability<TAB>tree`, and then a blank line.
+    """
+    import samplers
+
+    results = samplers.parse(**options)
+    if form != "brackets":
+        click.echo(write_trees([each.tree for parses in results for each in parses], form))
+    elif "k" in options:
+        for parses in results:
+            click.echo("".join(f"{each.probability:.6g}\t{each.tree}\n" for each in parses))
+    else:
+        click.echo("\n".join(str(parses[0].tree) if parses else "" for parses in results))
+
+
+@click.command(epilog=INPUT_HELP)
+@click.argument("gold")
+@click.argument("test")
+@click.option("--params", metavar="FILE", help="EVALB's parameter file.  [default: as COLLINS.prm]")
+@json_option
+@read_options
+def evalb(as_json: bool, **options: Any) -> None:
+    """Bracket precision, recall and F1 of TEST against GOLD, as EVALB gives them."""
+    print_table(treebanks.evalb(**options), as_json)
+
+
+@click.command()
+@click.argument("model", metavar="DIR")
+@click.option("--prefix", default="", help="Tokenized words that each sentence begins with.")
+@click.option("--trees", is_flag=True, help="Print an RNNG's trees, and not only their words.")
+@settings_options(GenerationSettings)
+@device_option
+def generate(trees: bool, **options: Any) -> None:
+    """Draw sentences from a model."""
+    for sentence in rnnglm.generate(**options):
+        if trees and not isinstance(sentence, Tree):
+            raise InputError("only an RNNG has trees", options["model"])
+        click.echo(str(sentence) if trees else " ".join(sentence.words))
+
+
+@click.command(epilog=INPUT_HELP)
+@click.argument("model", metavar="DIR")
+@click.argument("text", metavar="INPUT")
+@click.option("--trees", is_flag=True, help="Follow INPUT's own trees, and sum over no others.")
+@click.option("--ending", is_flag=True, help="Add a row, </s>, for the end of each sentence.")
+@settings_options(SurprisalSettings)
+@device_option
+@read_options
+def surprisal(ending: bool, **options: Any) -> None:
+    """Each word's surprisal in bits, as a table in lm-zoo's layout.
+
+    An RNNG sums over the partial trees of the words so far, with a particle filter or, given
+    --beam, with word-synchronous beam search.
+    """
+    click.echo("\n".join(rnnglm.surprisal(**options).tsv(ending)))
+
+
+@click.command()
+@click.argument("model", metavar="DIR")
+@click.argument("suites", metavar="SUITE...", nargs=-1, required=True)
+@settings_options(SurprisalSettings)
+@device_option
+@json_option
+def syntaxgym(as_json: bool, **options: Any) -> None:
+    """Accuracy on SyntaxGym suites, by suite and by circuit.
+
+    Each SUITE is a JSON file or a folder of them.
+    """
+    print_table(rnnglm.syntaxgym(**options), as_json)

@@ -1,0 +1,1 @@
+"""What a model says word by word, and tests of what it knows."""

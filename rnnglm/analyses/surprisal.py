@@ -1,0 +1,115 @@
+"""Each word's surprisal, from the words before it alone."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from rnnglm.batches import equal_batches, run_batches
+from rnnglm.folder import PathLike, as_model
+from rnnglm.models.base import LanguageModel
+from rnnglm.rnng.engine import affordable_words
+from rnnglm.rnng.incremental import BeamSearch, PrefixFilter
+from rnnglm.rnng.model import Rnng
+from rnnglm.rnng.text import Prefixes
+from rnnglm.scoring import length_batches
+from rnnglm.settings import PREFIX_PARTICLES, SurprisalSettings
+from treebanks import Input, InputError, ReadOptions, Sentence, Tree, read_sentences, read_trees
+
+ENDING = "</s>"
+# So many particles or hypotheses need about the memory of one whole tree.
+_ROWS_PER_TREE = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Surprisals:
+    sentences: Sequence[Sentence]
+    bits: list[np.ndarray]
+    """For each sentence, those of its words and then that of its ending."""
+    unknown: list[list[bool]]
+    seconds: float
+
+    def tsv(self, with_ending: bool = False) -> Iterator[str]:
+        """lm-zoo's columns, and whether the word is unknown to the model."""
+        yield "sentence_id\ttoken_id\ttoken\tsurprisal\tunknown"
+        rows = zip(self._ids(), self.sentences, self.bits, self.unknown, strict=True)
+        for number, sentence, bits, unknown in rows:
+            words = [*sentence.words, *[ENDING] * with_ending]
+            for position, cells in enumerate(zip(words, bits, [*unknown, False], strict=False), 1):
+                word, value, flag = cells
+                # Quoted as CSV readers expect, or a lone " would swallow the rows after it.
+                token = '"' + word.replace('"', '""') + '"' if word.startswith('"') else word
+                yield f"{number}\t{position}\t{token}\t{value:.4f}\t{flag:d}"
+
+    def _ids(self) -> list[int]:
+        """Line numbers for one file of plain text, and else a count from 1."""
+        origins = [s.origin for s in self.sentences if s.origin and not isinstance(s, Tree)]
+        if len(origins) == len(self.sentences) and len({each.file for each in origins}) == 1:
+            return [each.line for each in origins]
+        return list(range(1, len(self.sentences) + 1))
+
+
+def surprisal(
+    model: LanguageModel | PathLike,
+    text: Input,
+    *,
+    trees: bool = False,
+    device: str = "auto",
+    read: ReadOptions | None = None,
+    **settings: Any,
+) -> Surprisals:
+    """Exact for a linear model. An RNNG sums over partial trees with `particles`, or with `beam`
+    and `word_beam`; with `trees` it follows the trees of `text` instead."""
+    chosen, model = SurprisalSettings(**settings), as_model(model, device)
+    if trees and (chosen.particles or chosen.beam):
+        raise InputError("--trees takes the place of a search, so it has no particles or beam")
+    sentences = (read_trees if trees else read_sentences)(text, read)
+    started = time.monotonic()
+    if isinstance(model, Rnng) and not trees:
+        log_probs = _search(model, sentences, chosen)
+    else:
+        log_probs = _follow(model, sentences)
+    vocabulary = model.vocabulary
+    unknown = [[x < len(vocabulary.classes) for x in vocabulary.encode(s.words)] for s in sentences]
+    bits = [np.abs(each) / np.log(2) for each in log_probs]
+    return Surprisals(sentences, bits, unknown, time.monotonic() - started)
+
+
+@torch.inference_mode()
+def _follow(model: LanguageModel, sentences: Sequence[Sentence]) -> list[np.ndarray]:
+    """A word pays for the brackets between it and the word before."""
+    examples, results = list(map(model.encode, sentences)), {}
+    for batch in length_batches(examples):
+        own = [examples[index] for index in batch]
+        steps = np.split(model.step_log_probs(own).cpu().numpy(), np.cumsum(list(map(len, own))))
+        for index, symbols, log_probs in zip(batch, own, steps, strict=False):
+            is_word = symbols < len(model.vocabulary)
+            results[index] = np.bincount(is_word.cumsum() - is_word, log_probs)
+    return [results[index] for index in range(len(examples))]
+
+
+def _search(
+    model: Rnng, sentences: Sequence[Sentence], settings: SurprisalSettings
+) -> list[np.ndarray]:
+    tokens = [model.vocabulary.encode(each.words) for each in sentences]
+    particles = settings.particles or PREFIX_PARTICLES
+
+    def job(batch: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+        text = Prefixes([tokens[index] for index in batch], with_ends=True)
+        search = (
+            BeamSearch(model, text, *settings.beams)
+            if settings.beam
+            else PrefixFilter(model, text, particles, rng)
+        )
+        search.trees()
+        # Chance can lift an estimate just above that of its own prefix.
+        prefixes = (np.minimum.accumulate([0, *search.log_prefixes[path]]) for path in text.paths)
+        return list(map(np.diff, prefixes))
+
+    # Sentences that begin alike share a batch, and so both the work and its chance errors.
+    order = np.array(sorted(range(len(tokens)), key=tokens.__getitem__))
+    costs = np.array(list(map(len, tokens))) * (settings.beam or particles) / _ROWS_PER_TREE
+    return run_batches(job, equal_batches(costs, order, affordable_words(model)), settings.seed)

@@ -1,0 +1,81 @@
+"""Drawing sentences from any model, from the start or after a prefix."""
+
+from itertools import islice
+
+import numpy as np
+import torch
+from scipy.special import softmax
+
+from rnnglm.folder import PathLike, as_model
+from rnnglm.models.base import LanguageModel
+from rnnglm.models.lstm import LstmModel
+from rnnglm.rnng import generation
+from rnnglm.rnng.engine import Engine
+from rnnglm.rnng.forest import START
+from rnnglm.rnng.incremental import PrefixFilter
+from rnnglm.rnng.model import Rnng
+from rnnglm.rnng.text import Prefixes
+from rnnglm.settings import PREFIX_PARTICLES, GenerationSettings
+from treebanks import InputError, Sentence
+from treebanks.files import split_words
+
+_ROUND_SIZE = 100
+_ACTIONS_PER_WORD = 6
+# Drawing is given up when fewer than about one sentence in this many ends in time.
+_MAX_TRIES = 20
+
+
+def generate(
+    model: LanguageModel | PathLike, *, prefix: str = "", device: str = "auto", **settings: int
+) -> list[Sentence]:
+    """Independent draws among the sentences that begin with the tokenized `prefix` and have at
+    most `max_words`. An RNNG's are `Tree`s. `settings` are `count`, `max_words` and `seed`."""
+    chosen, model, given = (
+        GenerationSettings(**settings),
+        as_model(model, device),
+        split_words(prefix),
+    )
+    if len(given) > chosen.max_words:
+        raise InputError(
+            f"the prefix has {len(given)} words, and --max-words is {chosen.max_words}"
+        )
+    rng, tokens = np.random.default_rng(chosen.seed), model.vocabulary.encode(given)
+    spellings = np.array([token.replace(" ", "-") for token in model.vocabulary.tokens], object)
+    sentences: list[Sentence] = []
+    tries = 0
+    while len(sentences) < chosen.count:
+        if tries > _MAX_TRIES * (len(sentences) + 5):
+            raise InputError(
+                f"this model seldom ends a sentence within --max-words {chosen.max_words}"
+            )
+        count = min(_ROUND_SIZE, chosen.count - len(sentences))
+        tries += count
+        for symbols in _draw(model, tokens, count, chosen.max_words, rng):
+            words = [*given, *spellings[symbols[symbols < len(spellings)][len(given) :]]]
+            if 1 <= len(words) <= chosen.max_words:
+                sentences.append(
+                    model.decode(symbols, words)
+                    if isinstance(model, Rnng)
+                    else Sentence(tuple(words))
+                )
+    # Short sentences end first.
+    return [sentences[index] for index in rng.permutation(len(sentences))]
+
+
+@torch.inference_mode()
+def _draw(
+    model: LanguageModel, prefix: list[int], count: int, max_words: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """The symbols of those of `count` draws that end in time."""
+    if isinstance(model, LstmModel):
+        return model.draw(prefix, count, max_words, rng)
+    assert isinstance(model, Rnng)
+    engine, states = Engine(model), np.full(count, START)
+    if prefix:
+        search = PrefixFilter(model, Prefixes([prefix], with_ends=False), PREFIX_PARTICLES, rng)
+        search.trees()
+        engine, rows = search.engine, search.latest
+        before_last_word = rng.choice(rows["states"], count, p=softmax(rows["log_p"]))
+        states = engine.forest.advance(before_last_word, np.full(count, prefix[-1]))
+    steps = islice(generation.generate(engine, states, rng), _ACTIONS_PER_WORD * (max_words + 10))
+    return [derivation for ended in steps for derivation in ended]
