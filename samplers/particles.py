@@ -10,18 +10,21 @@ make it precise. Where the parse is clear, few rows hold all the mass and little
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp
+from scipy.special import logsumexp, softmax
 
 from rnnglm.rnng.search import Rows, Search, log_sums, thin
 from rnnglm.rnng.text import Text
 from samplers.evidence import Evidence, pareto_k, remaining_bias
+from samplers.pcfg.lookahead import Lookahead
+from samplers.proposals.guide import MAX_LOG_GAIN
 from samplers.proposals.guided import GuidedProposal
 from treebanks import Sentence
 
-# Within a word, this share of the mass follows the RNNG alone, since the guide can be too sure.
-_DEFENSIVE_SHARE = 0.1
+# Within a word, mass follows the guide, the RNNG corrected by the wide PCFG, and the RNNG alone,
+# in these shares. Each finds trees that the others think all but impossible.
+_SHARES = np.array([0.72, 0.18, 0.1])
 # After a word, a row's mass follows p(history) times a forecast of the words to come. The
-# forecast weighs the PCFG's opinion with the guide's, which fades as its words arrive.
+# forecast weighs the PCFGs' opinion with the guide's, which fades as its words arrive.
 _GRAMMAR_WEIGHT = 0.8
 _GUIDE_WEIGHT = 0.32
 _GUIDE_MEMORY = 0.8
@@ -52,6 +55,7 @@ class ParticleFilter(Search):
     ) -> None:
         super().__init__(proposal.model, text)
         self.reader, self.temperature = proposal.reader(text), proposal.temperature
+        self.wide_lookahead = Lookahead(proposal.wide_grammar, text, columns="wide_")
         self.particles, self.rng = particles, rng
         self._gambles: list[Rows] = []
         self._gamble_count = _CERTAIN + 1
@@ -71,6 +75,7 @@ class ParticleFilter(Search):
             guide_opinion=0.0,
             gambles=_CERTAIN,
             **self.reader.start(starts),
+            **self.wide_lookahead.start(starts),
         )
 
     def evidence(self) -> list[Evidence]:
@@ -103,17 +108,23 @@ class ParticleFilter(Search):
 
     def expand(self, rows: Rows, waiting: Rows) -> Rows:
         reading = self.reader.read(self.engine, rows)
+        outlook = self.wide_lookahead.look(rows)
         unguided = np.where(np.isfinite(reading.logits), reading.move_log_probs, -np.inf)
-        log_spread = np.logaddexp(
-            log_softmax(reading.logits / self.temperature, axis=1) + np.log1p(-_DEFENSIVE_SHARE),
-            log_softmax(unguided, axis=1) + np.log(_DEFENSIVE_SHARE),
+        corrected = unguided + outlook.log_gains.clip(-MAX_LOG_GAIN, MAX_LOG_GAIN)
+        opinions = softmax([reading.logits / self.temperature, corrected, unguided], axis=2)
+        with np.errstate(divide="ignore"):
+            log_spread = np.log(np.tensordot(_SHARES, opinions, 1))
+        log_rest = np.where(
+            self.wide_lookahead.is_charted[self.sentences(rows)],
+            (reading.log_rest + outlook.log_rest) / 2,
+            reading.log_rest,
         )
         log_masses = rows["log_mass"][:, None] + log_spread
         width = log_masses.shape[1]
         kept = thin(log_masses.ravel(), self.sentences(rows).repeat(width), self.rng)
         parents, moves = np.divmod(kept, width)
         log_p, rows = reading.log_p(parents, moves), rows.select(parents)
-        rows.update(moves=moves, log_rest=reading.log_rest[parents])
+        rows.update(moves=moves, log_rest=log_rest[parents])
         rows["log_p"] += log_p
         rows["guide_opinion"] += log_spread[parents, moves] - log_p
         return self._reweigh(rows, log_masses[parents, moves])
@@ -132,6 +143,7 @@ class ParticleFilter(Search):
 
     def moving(self, rows: Rows) -> None:
         self.reader.move(rows)
+        self.wide_lookahead.move(rows)
 
     def _reweigh(self, rows: Rows, log_masses: np.ndarray) -> Rows:
         """For rows that `thin` kept."""

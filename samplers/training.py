@@ -25,7 +25,6 @@ from treebanks import Input, InputError, ReadOptions, Tree, read_trees
 
 _PROPOSAL_BUDGET_SHARE = 0.3
 _PARSER_PASSES = 12
-_PCFG_CALLS = 800
 _DRAWN_TREES = 10_000
 _CALIBRATION_TREES = 200
 
@@ -105,7 +104,7 @@ def _fit_parser(
     proposal: PcfgProposal | CrfProposal | DiscriminativeProposal
     if settings.proposal == "pcfg":
         derivations = list(map(model.encode, trees))
-        proposal = PcfgProposal(model, MarkovGrammar.fit(model, derivations, _PCFG_CALLS))
+        proposal = PcfgProposal(model, MarkovGrammar.fit(model, derivations))
     elif settings.proposal == "crf":
         chains = parsers.common_chains(model, trees)
         proposal = CrfProposal(model, chains, settings.size, settings.encoder)

@@ -50,7 +50,9 @@ class Enumerated:
         torch.manual_seed(0)
         guide = Guide(6, self.model.transitions.move_count, hidden=8)
         torch.nn.init.normal_(guide.correction.weight, std=0.1)
-        return kind(self.model, guide, self.grammar())
+        return kind(
+            self.model, guide, self.grammar(), MarkovGrammar.fit(self.model, self.derivations[::3])
+        )
 
     def pcfg(self):
         return PcfgProposal(self.model, self.grammar())

@@ -23,7 +23,7 @@ from samplers.fitting.descent import Budget, descend, seeded
 from samplers.pcfg.grammar import MarkovGrammar
 from samplers.pcfg.lookahead import log_gains_along
 from samplers.proposals.guide import Guide, Observation, observe
-from samplers.proposals.guided import GuidedProposal
+from samplers.proposals.guided import GUIDE_CALLS, GuidedProposal
 
 _BATCH_SIZE = 16
 _LEARNING_RATE = 0.003
@@ -32,6 +32,7 @@ _LEARNING_RATE = 0.003
 _USES = 3
 _BATCHES_PER_POOL = 16
 _GRAMMAR_ROUNDS = 8
+_WIDE_GRAMMAR_TREES = 6000
 _GRAMMAR_TIME_SHARE = 0.2
 
 
@@ -46,21 +47,22 @@ def fit_guide(
 ) -> GuidedProposal:
     """Train a new guide for so many updates, or for so many seconds if that comes first."""
     budget, rng = Budget(updates, seconds), np.random.default_rng(seed)
-    fresh = _draw_rounds(model, rng)
-    # The PCFG learns from the first rounds. It gains little from more.
+    drawn = deque[np.ndarray]([], _WIDE_GRAMMAR_TREES)
+    fresh = _draw_rounds(model, drawn, rng)
+    # The guide's PCFG learns from the first rounds, and the wide one from the last.
     first: list[_Round] = []
-    drawn: list[np.ndarray] = []
     for each in islice(fresh, _GRAMMAR_ROUNDS):
         first.append(each)
-        drawn += each.derivations
         if len(drawn) >= 2 * updates or budget.done(0) > _GRAMMAR_TIME_SHARE:
             break
+    grammar = MarkovGrammar.fit(model, drawn, GUIDE_CALLS)
     rounds = chain((first.pop(0) for _ in range(len(first))), fresh)
     with seeded(seed):
         size = model.config.size
         guide = Guide(size, model.transitions.move_count, hidden=max(32, size // 2))
-        proposal = GuidedProposal(model, guide, MarkovGrammar.fit(model, drawn))
+        proposal = GuidedProposal(model, guide, grammar, grammar)
         descend(guide, _losses(proposal, rounds, rng), budget, _LEARNING_RATE)
+    proposal.wide_grammar = MarkovGrammar.fit(model, drawn)
     return proposal
 
 
@@ -92,10 +94,14 @@ def _losses(
 
 
 @torch.no_grad()
-def _draw_rounds(model: Rnng, rng: np.random.Generator) -> Iterator[_Round]:
+def _draw_rounds(
+    model: Rnng, drawn: deque[np.ndarray], rng: np.random.Generator
+) -> Iterator[_Round]:
     """Small rounds first, so that a short time budget still buys some updates."""
     for number in count(1):
-        yield _draw(model, min(round_size(model), 32 * number**2), rng)
+        fresh = _draw(model, min(round_size(model), 32 * number**2), rng)
+        drawn += fresh.derivations
+        yield fresh
 
 
 def _draw(model: Rnng, trees: int, rng: np.random.Generator) -> _Round:

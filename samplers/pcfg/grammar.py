@@ -81,7 +81,7 @@ class MarkovGrammar:
         )
 
     @staticmethod
-    def fit(model: Rnng, derivations: Sequence[np.ndarray], calls: int = 250) -> "MarkovGrammar":
+    def fit(model: Rnng, derivations: Sequence[np.ndarray], calls: int = 1000) -> "MarkovGrammar":
         """Only so many of the commonest `calls` are in the chart, whose cost grows with them."""
         transitions, top = model.transitions, model.transitions.label_count
         seen = Counter(call for each in derivations for call in _calls(transitions, each))

@@ -16,7 +16,7 @@ from rnnglm.scoring import batches_within
 from samplers.pcfg import kernels
 from samplers.pcfg.grammar import TOP, MarkovGrammar
 
-# A sentence whose chart would hold more numbers, from about 450 words, gets no look-ahead.
+# A sentence whose chart would hold more numbers gets no look-ahead.
 _MAX_CHART_SIZE = 80_000_000
 _SPANS_AT_ONCE = 5000
 _TINY = 1e-300
@@ -38,7 +38,9 @@ class Lookahead:
     frame holds the probability of the rest of the sentence for each place where that one may end.
     """
 
-    def __init__(self, grammar: MarkovGrammar, text: Text) -> None:
+    def __init__(self, grammar: MarkovGrammar, text: Text, columns: str = "") -> None:
+        """`columns` begins the names of its two columns, so that rows can serve several."""
+        self._slots, self._frames = f"{columns}slots", f"{columns}frames"
         self.grammar, self.text, self._tables = grammar, text, grammar.tables
         counts, lengths, tables = grammar.counts, text.lengths, grammar.tables
         self._classes = counts.word_classes[text.next_words]
@@ -46,7 +48,7 @@ class Lookahead:
 
         sizes = (lengths + 1) * (lengths + 2) // 2
         sizes *= len(tables.slot_categories) + len(tables.call_labels)
-        is_charted = sizes <= _MAX_CHART_SIZE
+        self.is_charted = is_charted = sizes <= _MAX_CHART_SIZE
         sizes *= is_charted
         offsets = np.where(is_charted, sizes.cumsum() - sizes, -1)
         self._charts = np.zeros(sizes.sum())
@@ -68,14 +70,14 @@ class Lookahead:
         charted = lengths * is_charted
         self._ends = (np.arange(charted.max() + 1) == charted[:, None]).astype(float)
         self._returns = np.zeros((len(lengths), 2), np.int64)
-        self._frames = len(lengths)
+        self._frame_count = len(lengths)
 
     def start(self, places: np.ndarray) -> dict[str, np.ndarray]:
-        return {"slots": np.full(len(places), TOP), "frames": self.text.sentences[places]}
+        return {self._slots: np.full(len(places), TOP), self._frames: self.text.sentences[places]}
 
     def look(self, rows: Rows) -> Outlook:
-        tables, places, slots = self._tables, rows["places"], rows["slots"]
-        where = np.column_stack([self._by_place[places], slots, rows["frames"]])
+        tables, places, slots = self._tables, rows["places"], rows[self._slots]
+        where = np.column_stack([self._by_place[places], slots, rows[self._frames]])
         futures = kernels.look(tables, self._charts, self._ends, where)
         log_rest = np.log(futures[:, GEN] + _TINY)
         states = slots + self._shifts[places] * (slots >= self.grammar.first_word_slot)
@@ -86,24 +88,28 @@ class Lookahead:
 
     def move(self, rows: Rows) -> None:
         """Update the slots and frames of rows that are about to make their `moves`."""
-        tables, moves, frames = self._tables, rows["moves"], rows["frames"].copy()
-        categories = tables.slot_categories[rows["slots"]]
+        tables, moves, frames = self._tables, rows["moves"], rows[self._frames].copy()
+        categories = tables.slot_categories[rows[self._slots]]
         slots = self.grammar.first_word_slot + categories
         closing, opening = np.flatnonzero(moves == REDUCE), np.flatnonzero(moves >= FIRST_NT)
         slots[closing], frames[closing] = self._returns[frames[closing]].T
 
         calls = categories[opening], moves[opening] - FIRST_NT
-        first, self._frames = self._frames, self._frames + len(opening)
-        if self._frames > len(self._ends):
+        first, self._frame_count = self._frame_count, self._frame_count + len(opening)
+        if self._frame_count > len(self._ends):
             self._ends, self._returns = (
-                np.pad(table, [(0, self._frames), (0, 0)]) for table in (self._ends, self._returns)
+                np.pad(table, [(0, self._frame_count), (0, 0)])
+                for table in (self._ends, self._returns)
             )
         returns = np.column_stack([tables.resumes[calls], frames[opening]])
-        self._returns[first : self._frames] = returns
+        self._returns[first : self._frame_count] = returns
         where = np.column_stack([self._by_place[rows["places"][opening]], returns])
         kernels.push(tables, self._charts, self._ends, where, first)
-        slots[opening], frames[opening] = tables.children[calls], np.arange(first, self._frames)
-        rows.update(slots=slots, frames=frames)
+        slots[opening], frames[opening] = (
+            tables.children[calls],
+            np.arange(first, self._frame_count),
+        )
+        rows[self._slots], rows[self._frames] = slots, frames
 
 
 def log_gains_along(grammar: MarkovGrammar, derivations: Sequence[np.ndarray]) -> np.ndarray:

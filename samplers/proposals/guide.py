@@ -15,7 +15,7 @@ from rnnglm.rnng.transitions import GEN
 _DROPOUT = 0.15
 _MAX_COUNTED = 40
 _LOG_PROB_FLOOR = -12.0
-_MAX_LOG_GAIN = 10.0
+MAX_LOG_GAIN = 10.0
 
 
 class Observation(NamedTuple):
@@ -94,7 +94,7 @@ class Guide(nn.Module):
         """The logits of q: [states, moves]. `ahead` has each state's row of `read_ahead`."""
         # Each input is brought to about unit scale.
         moves = seen.move_log_probs.clamp(min=_LOG_PROB_FLOOR) / 4 + 1.5
-        gains = seen.log_gains.clamp(-_MAX_LOG_GAIN, _MAX_LOG_GAIN).to(moves)
+        gains = seen.log_gains.clamp(-MAX_LOG_GAIN, MAX_LOG_GAIN).to(moves)
         state = self.from_state(
             torch.cat([_standardise(seen.features), moves, seen.word_logit / 2], 1)
         ).addmm_(gains, self.from_gains.weight.T, alpha=1 / 3)

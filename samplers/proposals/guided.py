@@ -20,6 +20,7 @@ from samplers.proposals.pcfg import GrammarReader, grammar_tensors, take_grammar
 from samplers.proposals.stored import Saved
 from samplers.proposals.transition import Reading, TransitionProposal
 
+GUIDE_CALLS = 250
 _TREES_FOR_A_MISSING_GRAMMAR = 2000
 
 
@@ -67,27 +68,36 @@ class GuidedProposal(TransitionProposal):
 
     kind = "guided"
 
-    def __init__(self, model: Rnng, guide: Guide, grammar: MarkovGrammar) -> None:
+    def __init__(
+        self, model: Rnng, guide: Guide, grammar: MarkovGrammar, wide_grammar: MarkovGrammar
+    ) -> None:
+        """The guide reads `grammar`, which is small enough to run on all its training data.
+        The particle filter also consults `wide_grammar`, which knows rare constructions."""
         super().__init__(model)
-        self.guide, self.grammar = guide.to(model.words.weight).eval(), grammar
+        self.guide = guide.to(model.words.weight).eval()
+        self.grammar, self.wide_grammar = grammar, wide_grammar
 
     def reader(self, text: Text) -> GuidedReader:
         return GuidedReader(self, text)
 
     def saved(self) -> Saved:
-        return {**self.guide.state_dict(), **grammar_tensors(self.grammar)}, dict(self.guide.shape)
+        grammars = grammar_tensors(self.grammar) | grammar_tensors(self.wide_grammar, "wide")
+        return {**self.guide.state_dict(), **grammars}, dict(self.guide.shape)
 
     @classmethod
     def restore(cls, model: Rnng, tensors: dict[str, Tensor], notes: dict[str, Any]) -> Self:
         guide = Guide(**notes)
         if "gain_weights" in tensors:
-            grammar = take_grammar(model, tensors)
+            grammar, wide_grammar = (take_grammar(model, tensors, x) for x in ("grammar", "wide"))
         else:
-            # Format 1 has no PCFG. Its guide ignores the new one, and the particles use it.
+            # Format 1 has no PCFGs. Its guide ignores the new ones, and the particles use them.
             logger.info("This proposal predates the look-ahead; `rnnglm proposal fit` renews it")
             drawn = draw_derivations(model, _TREES_FOR_A_MISSING_GRAMMAR, np.random.default_rng(0))
-            grammar = MarkovGrammar.fit(model, drawn)
+            grammar, wide_grammar = (
+                MarkovGrammar.fit(model, drawn, GUIDE_CALLS),
+                MarkovGrammar.fit(model, drawn),
+            )
             for name in ("gain_weights", "from_gains.weight"):
                 tensors[name] = torch.zeros_like(guide.get_parameter(name))
         guide.load_state_dict(tensors)
-        return cls(model, guide, grammar)
+        return cls(model, guide, grammar, wide_grammar)

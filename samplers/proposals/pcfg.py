@@ -53,12 +53,12 @@ class PcfgProposal(TransitionProposal):
         return cls(model, take_grammar(model, tensors))
 
 
-def grammar_tensors(grammar: MarkovGrammar) -> dict[str, Tensor]:
+def grammar_tensors(grammar: MarkovGrammar, key: str = "grammar") -> dict[str, Tensor]:
     counts = grammar.counts._asdict()
-    return {f"grammar.{name}": torch.from_numpy(table).int() for name, table in counts.items()}
+    return {f"{key}.{name}": torch.from_numpy(table).int() for name, table in counts.items()}
 
 
-def take_grammar(model: Rnng, tensors: dict[str, Tensor]) -> MarkovGrammar:
+def take_grammar(model: Rnng, tensors: dict[str, Tensor], key: str = "grammar") -> MarkovGrammar:
     """Removes the grammar's tensors from `tensors`."""
-    tables = [tensors.pop(f"grammar.{name}").long().numpy() for name in Counts._fields]
+    tables = [tensors.pop(f"{key}.{name}").long().numpy() for name in Counts._fields]
     return MarkovGrammar(model.transitions, Counts(*tables))

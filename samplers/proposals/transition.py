@@ -95,7 +95,7 @@ class _Following(_Drawing):
 
 def batch_costs(lengths: np.ndarray, trees: np.ndarray | float) -> np.ndarray:
     """In the units of `affordable_words`: a sentence's trees if all differ, and its chart."""
-    return lengths * (trees + lengths // 8)
+    return lengths * (trees + lengths // 3)
 
 
 class TransitionProposal(StoredProposal):
