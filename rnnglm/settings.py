@@ -43,7 +43,7 @@ class Settings:
 
 
 PARTICLES = 600
-PREFIX_PARTICLES = 200
+PREFIX_PARTICLES = 600
 SAMPLES = 100
 BEAM = 100
 _SEED = "Seed of all randomness."

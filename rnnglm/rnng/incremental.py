@@ -9,7 +9,7 @@ from rnnglm.rnng.text import Places
 from rnnglm.rnng.transitions import GEN
 
 # A word can favour a bracket far beyond its prior, so within a word each particle splits.
-_SPLIT_WITHIN_A_WORD = 10
+_SPLIT_WITHIN_A_WORD = 3
 
 
 class Incremental(Search):
