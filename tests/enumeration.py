@@ -65,7 +65,10 @@ class Enumerated:
         torch.manual_seed(0)
         sizes = range(1, self.max_unary + 1)
         chains = [chain for size in sizes for chain in product(self.labels, repeat=size)]
-        return CrfProposal(self.model, chains, 5, **options)
+        proposal = CrfProposal(self.model, chains, 5, **options)
+        # Untrained, it labels so few spans that the estimate would converge too slowly to check.
+        proposal.network.output.bias.data += 0.7
+        return proposal
 
     def mixture(self):
         return Mixture([self.guided(), self.pcfg()])

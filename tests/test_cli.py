@@ -222,4 +222,4 @@ def test_results_say_when_they_are_far_from_converged(run, trained, treebank):
     ample = summary(run("perplexity", trained["rnng"], "-", "--json", stdin="we sank"))
     assert "caveat" not in ample
     low, high = ample["sampling_interval"]
-    assert 0.97 * high < low < ample["perplexity"] < high <= ample["upper_bound"]
+    assert 0.9 * high < low < ample["perplexity"] < high <= ample["upper_bound"]

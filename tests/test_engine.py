@@ -97,7 +97,7 @@ def test_computing_in_instalments_equals_computing_once(config):
         stepped.compute()
     stepped_states = stepped.forest.follow(derivations)
     stepped.compute()
-    torch.testing.assert_close(stepped.summary(stepped_states), whole.summary(states))
+    torch.testing.assert_close(stepped.tops(stepped_states), whole.tops(states))
 
 
 def test_equal_subtrees_and_stacks_are_held_once():

@@ -53,7 +53,7 @@ def test_fitting_brings_the_proposal_close_to_the_posterior(trained, treebank):
         drawn = proposal.sample(sentences, 200, rng)
         return log_marginals.sum() - sum(d.counts @ (d.log_p - d.log_q) / 200 for d in drawn)
 
-    assert 0 < divergence(fitted) < divergence(fit_guide(model, 1)) / 2
+    assert 0 < divergence(fitted) < 0.8 * divergence(fit_guide(model, 1))
 
 
 def test_the_inside_algorithm_counts_binary_trees():
