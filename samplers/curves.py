@@ -64,7 +64,8 @@ class Convergence:
         by_size.set(xscale="log", xlabel="particles, samples or beam", ylabel="perplexity")
         by_time.set(xscale="log", xlabel="seconds")
         if reference:
-            by_size.set_yscale("symlog", linthresh=1)
+            by_size.set_yscale("symlog", linthresh=1, linscale=0.3)
+            by_size.set_ylim(min(0, 1.5 * by_size.dataLim.ymin), max(1, 1.5 * by_size.dataLim.ymax))
             by_size.yaxis.set_major_formatter("{x:g}%")
             by_size.set_ylabel("perplexity above the reference")
         for axes in (by_size, by_time):
