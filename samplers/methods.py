@@ -4,7 +4,7 @@ import hashlib
 import json
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -28,6 +28,7 @@ from samplers.proposals.recorded import RecordedProposal
 from samplers.proposals.registry import load_proposal
 from samplers.proposals.transition import batch_costs
 from treebanks import InputError, ReadOptions, Sentence
+from treebanks.brackets import category
 from treebanks.exchange import SampleFile
 
 # Particles mostly share their rows, and dead ones are dropped, so this many need about the
@@ -131,6 +132,9 @@ def from_file(
 ) -> Method:
     if settings != SamplingSettings(samples=settings.samples, seed=settings.seed):
         raise InputError("--samples-file takes no --proposal, --temperature or --particles")
+    # Cutting labels that the RNNG has whole would pair each log q with another tree.
+    if any(category(label) != label for label in model.labels):
+        read = replace(read, keep_function_tags=True)
     content = SampleFile(file, read)
     recorded = RecordedProposal(content, sentences, model)
     samples = settings.samples or recorded.samples

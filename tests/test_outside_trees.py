@@ -4,11 +4,13 @@ import json
 
 import numpy as np
 import pytest
+from reference import random_rnng
 from scipy.special import logsumexp
 
 import rnnglm
 import samplers
-from treebanks import InputError, parse_trees
+from rnnglm.folder import ModelFolder
+from treebanks import InputError, Tree, parse_trees
 
 TEXT = ["we sank", "they saw ( gull"]
 FIRST = ["(S (NP we) (VP sank))", "(S we (VP sank))"]
@@ -87,6 +89,15 @@ def test_a_root_label_that_the_sampler_chose_is_kept(from_samples):
 def test_faulty_samples_are_refused_by_line(line, replacement, message, from_samples):
     with pytest.raises(InputError, match=message):
         from_samples("\n".join([*LINES[:line], replacement, *LINES[line + 1 :]]))
+
+
+def test_function_tags_stay_for_an_rnng_that_has_them(tmp_path):
+    model = random_rnng(labels=["X", "X-A"])
+    ModelFolder(tmp_path).save(model, {})
+    (tmp_path / "samples").write_text("0 ||| -1 ||| (X-A a b)\n" * 2)
+    found = samplers.perplexity(tmp_path, ["a b"], samples_file=tmp_path / "samples")
+    joint = rnnglm.score(model, [Tree(("a", "b"), (("X-A", 0, 2),))]).log_likelihood
+    assert found.log_likelihood == pytest.approx(joint + 1)
 
 
 def test_a_k_best_list_in_the_format_of_samples_is_refused(from_samples):
