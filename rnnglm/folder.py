@@ -55,12 +55,16 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
     with safetensors.safe_open(path, "pt") as file:
         names = file.keys()
         # Copied, because a tensor that maps its file keeps it from being replaced on Windows.
-        return {name: file.get_tensor(name).clone() for name in names}, read_notes(path)
+        return {name: file.get_tensor(name).clone() for name in names}, _notes(file)
 
 
 def read_notes(path: Path) -> Any:
     with safetensors.safe_open(path, "pt") as file:
-        return json.loads(file.metadata()["notes"])
+        return _notes(file)
+
+
+def _notes(file: safetensors.safe_open) -> Any:
+    return json.loads(file.metadata()["notes"])
 
 
 @contextmanager

@@ -4,9 +4,8 @@ import unicodedata
 
 UNKNOWN = "<unk>"
 
-_PENN_ESCAPES = str.maketrans(
-    {"(": "-LRB-", ")": "-RRB-", "[": "-LSB-", "]": "-RSB-", "{": "-LCB-", "}": "-RCB-"}
-)
+BRACKET_NAMES = {"(": "-LRB-", ")": "-RRB-", "[": "-LSB-", "]": "-RSB-", "{": "-LCB-", "}": "-RCB-"}
+_PENN_ESCAPES = str.maketrans(BRACKET_NAMES)
 # Longer suffixes come before those that they end in.
 _SUFFIXES = ("ing", "ion", "ity", "ive", "ous", "est", "ed", "er", "ly", "al", "ss", "s", "y")
 

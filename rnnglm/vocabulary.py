@@ -56,8 +56,11 @@ class Vocabulary:
         word = canonical(word)
         return next(self._ids[name] for name in (word, *unknown_classes(word)) if name in self._ids)
 
+    def unknown(self, words: Sequence[str]) -> list[bool]:
+        return [token < len(self.classes) for token in self.encode(words)]
+
     def count_unknown(self, words: Sequence[str]) -> int:
-        return sum(token < len(self.classes) for token in self.encode(words))
+        return sum(self.unknown(words))
 
     @property
     def hash(self) -> str:

@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle, product
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -91,14 +91,17 @@ def convergence(
     model, sentences = load_rnng(folder, device), read_sentences(text, read)
     jobs: dict[tuple[str, int], Callable[[], Perplexity]] = {}
     # Everything is loaded first, so that a mistake is found before any long computation.
-    for name, count in product(method, sorted(size)):
-        if name == "beam":
-            jobs[name, count] = partial(
-                bound, model, sentences, beam=BeamSettings(beam=count).beams[0]
-            )
-        else:
-            ready = methods.from_folder(folder, model, sentences, _settings(name, count, seed))
-            jobs[name, count] = partial(ready.run, seed)
+    for name in method:
+        loaded = None
+        for count in sorted(size):
+            if name == "beam":
+                beam, _ = BeamSettings(beam=count).beams
+                jobs[name, count] = partial(bound, model, sentences, beam=beam)
+            else:
+                settings = _settings(name, count, seed)
+                loaded = loaded or methods.named_proposal(folder, model, settings)
+                ready = methods.from_folder(folder, model, sentences, settings, loaded)
+                jobs[name, count] = partial(ready.run, seed)
     curves: dict[str, dict[int, Perplexity]] = {}
     for (name, count), job in jobs.items():
         curves.setdefault(name, {})[count] = result = job()

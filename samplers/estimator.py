@@ -44,7 +44,7 @@ def weigh_draws(
     """Holds four numbers for each distinct tree, and only until its sentence is complete."""
     parts: dict[int, list[tuple[np.ndarray, ...]]] = {}
     results = {}
-    for draws, trees, log_p in _scored(drawn, log_joint):
+    for draws, trees, log_p in scored(drawn, log_joint):
         keys = np.array([hash(tree.phrases) for tree in trees])
         own = parts.setdefault(draws.sentence, [])
         own.append((draws.counts, keys, log_p, draws.log_q))
@@ -55,9 +55,10 @@ def weigh_draws(
     return [results.get(sentence, _NO_TREE) for sentence in range(sentences)]
 
 
-def _scored(
+def scored(
     drawn: Iterable[Draws], log_joint: LogJoint | None
 ) -> Iterator[tuple[Draws, list[Tree], np.ndarray]]:
+    """Each part's trees and their log p. Those that do not yield it are scored many at a time."""
     pending: list[tuple[Draws, list[Tree]]] = []
 
     def score_pending() -> Iterator[tuple[Draws, list[Tree], np.ndarray]]:

@@ -125,5 +125,6 @@ def _prepare(
         logger.warning(f"{folder}: its training is unfinished; this is the best model so far")
     if not isinstance(model, Rnng):
         return partial(score, model, sentences)
-    method = methods.from_folder(folder, model, sentences, settings)
+    loaded = methods.named_proposal(folder, model, settings)
+    method = methods.from_folder(folder, model, sentences, settings, loaded)
     return partial(method.run, settings.seed, Journal(resume) if resume else None)

@@ -100,9 +100,14 @@ def named_proposal(
 
 
 def from_folder(
-    folder: PathLike, model: Rnng, sentences: Sequence[Sentence], settings: SamplingSettings
+    folder: PathLike,
+    model: Rnng,
+    sentences: Sequence[Sentence],
+    settings: SamplingSettings,
+    loaded: tuple[Proposal, str | None],
 ) -> Method:
-    proposal, caveat = named_proposal(folder, model, settings)
+    """`loaded` is the `named_proposal` of these settings, which several methods may share."""
+    proposal, caveat = loaded
     stored = ModelFolder(folder)
     files: list[PathLike] = [stored.weights, *map(stored.proposal, settings.proposal.split("+"))]
     job: Job[Evidence]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from rnnglm.rnng.text import Text
 from rnnglm.scoring import log_joints
 from rnnglm.settings import PARTICLES, SAMPLES, ParsingSettings
 from samplers.bounds import HYPOTHESES_PER_TREE
+from samplers.estimator import scored
 from samplers.methods import PARTICLES_PER_TREE, named_proposal, plan_batches, uses_particles
 from samplers.particles import ParticleFilter
 from treebanks import Input, InputError, ReadOptions, Sentence, Tree
@@ -80,9 +82,6 @@ def _choose_search(
 ) -> tuple[Callable[[Sequence[Sentence], np.random.Generator], list[_Found]], float]:
     """The search, and about how many whole trees of a sentence it holds at once."""
 
-    def encoded(sentences: Sequence[Sentence]) -> Text:
-        return Text([model.vocabulary.encode(each.words) for each in sentences])
-
     def by_sentence(sentences: Sequence[Sentence], text: Text, rows: Rows) -> list[_Found]:
         def found(own: Rows, words: Sequence[str]) -> _Found:
             log_estimate = logsumexp(own["log_p"] - own.get("log_chance", 0))
@@ -92,7 +91,7 @@ def _choose_search(
         return [found(rows.select(owners == i), each.words) for i, each in enumerate(sentences)]
 
     def beam(sentences: Sequence[Sentence], rng: np.random.Generator) -> list[_Found]:
-        text = encoded(sentences)
+        text = Text.of(model.vocabulary, sentences)
         return by_sentence(sentences, text, BeamSearch(model, text, *settings.beams).trees())
 
     if settings.beam:
@@ -103,15 +102,14 @@ def _choose_search(
 
     def filtering(sentences: Sequence[Sentence], rng: np.random.Generator) -> list[_Found]:
         assert guided
-        text = encoded(sentences)
+        text = Text.of(model.vocabulary, sentences)
         return by_sentence(sentences, text, ParticleFilter(guided, text, particles, rng).trees())
 
     def reranking(sentences: Sequence[Sentence], rng: np.random.Generator) -> list[_Found]:
         trees: list[dict[Tree, float]] = [{} for _ in sentences]
         log_sums = np.full(len(sentences), -np.inf)
-        for draws in proposal.sample(sentences, samples, rng):
-            own = draws.trees()
-            log_p = log_joints(model, own) if draws.log_p is None else draws.log_p
+        drawn = proposal.sample(sentences, samples, rng)
+        for draws, own, log_p in scored(drawn, partial(log_joints, model)):
             trees[draws.sentence].update(zip(own, log_p.tolist(), strict=True))
             log_weight = logsumexp(log_p - draws.log_q, b=draws.counts / samples)
             log_sums[draws.sentence] = np.logaddexp(log_sums[draws.sentence], log_weight)

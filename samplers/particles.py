@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from rnnglm.rnng.search import Rows, Search, log_sums, thin
+from rnnglm.rnng.search import Rows, Search, log_sums, thin, thin_moves
 from rnnglm.rnng.text import Text
 from samplers.evidence import Evidence, pareto_k, remaining_bias
 from samplers.pcfg.lookahead import Lookahead
@@ -41,7 +41,7 @@ def filter_particles(
     rng: np.random.Generator,
 ) -> list[Evidence]:
     """Estimates log p(sentence) for one batch. Time grows a little slower than `particles`."""
-    text = Text([proposal.model.vocabulary.encode(each.words) for each in sentences])
+    text = Text.of(proposal.model.vocabulary, sentences)
     return ParticleFilter(proposal, text, particles, rng).evidence()
 
 
@@ -120,9 +120,7 @@ class ParticleFilter(Search):
             reading.log_rest,
         )
         log_masses = rows["log_mass"][:, None] + log_spread
-        width = log_masses.shape[1]
-        kept = thin(log_masses.ravel(), self.sentences(rows).repeat(width), self.rng)
-        parents, moves = np.divmod(kept, width)
+        parents, moves = thin_moves(log_masses, self.sentences(rows), self.rng)
         log_p, rows = reading.log_p(parents, moves), rows.select(parents)
         rows.update(moves=moves, log_rest=log_rest[parents])
         rows["log_p"] += log_p

@@ -72,8 +72,7 @@ def surprisal(
         log_probs = _search(model, sentences, chosen)
     else:
         log_probs = _follow(model, sentences)
-    vocabulary = model.vocabulary
-    unknown = [[x < len(vocabulary.classes) for x in vocabulary.encode(s.words)] for s in sentences]
+    unknown = [model.vocabulary.unknown(each.words) for each in sentences]
     bits = [np.abs(each) / np.log(2) for each in log_probs]
     return Surprisals(sentences, bits, unknown, time.monotonic() - started)
 

@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from rnnglm.rnng.model import Rnng
-from rnnglm.rnng.search import Rows, Search, thin
+from rnnglm.rnng.search import Rows, Search, thin, thin_moves
 from rnnglm.rnng.text import Places
 from rnnglm.rnng.transitions import GEN
 
@@ -118,9 +118,7 @@ class PrefixFilter(Incremental):
         # Mass goes only to allowed moves, so that a row with any keeps a successor.
         totals = np.logaddexp.reduce(move_log_probs, axis=1).clip(min=-1e30)
         log_masses = (rows["log_mass"] - totals)[:, None] + move_log_probs
-        width = log_masses.shape[1]
-        kept = thin(log_masses.ravel(), rows["places"].repeat(width), self.rng)
-        parents, moves = np.divmod(kept, width)
+        parents, moves = thin_moves(log_masses, rows["places"], self.rng)
         rows = Rows(rows.select(parents), moves=moves)
         rows["log_p"] += move_log_probs[parents, moves] - log_masses[parents, moves].clip(max=0)
         rows["log_mass"] = log_masses[parents, moves].clip(min=0)

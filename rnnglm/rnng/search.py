@@ -117,3 +117,11 @@ def thin(log_masses: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -
     offsets = rng.random(groups.max() + 1)[groups]
     is_hit = np.floor(totals + offsets) > np.floor(np.append(0, totals[:-1]) + offsets)
     return np.flatnonzero(is_hit | ~is_light)
+
+
+def thin_moves(
+    log_masses: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """`thin` for the successors of rows, [rows, moves]. Gives the rows and moves that are kept."""
+    width = log_masses.shape[1]
+    return np.divmod(thin(log_masses.ravel(), groups.repeat(width), rng), width)

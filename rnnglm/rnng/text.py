@@ -1,13 +1,15 @@
 """Sentences and derivations laid out so that many can be indexed at once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 import numpy as np
 
 from rnnglm.rnng.transitions import GEN, REDUCE, Shape, Transitions
 from rnnglm.rnng.trie import Trie
+from rnnglm.vocabulary import Vocabulary
+from treebanks import Sentence
 
 Tokens = Sequence[int] | np.ndarray
 _END = -1
@@ -42,6 +44,10 @@ class Text(Places):
         )
         self.next_words = np.zeros_like(self.sentences)
         self.next_words[self.words_left > 0] = np.concatenate(sentences)
+
+    @staticmethod
+    def of(vocabulary: Vocabulary, sentences: Iterable[Sentence]) -> "Text":
+        return Text([vocabulary.encode(each.words) for each in sentences])
 
     def allowed(self, transitions: Transitions, shape: Shape, places: np.ndarray) -> np.ndarray:
         return transitions.completable(shape, self.words_left[places])

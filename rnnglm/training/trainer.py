@@ -68,7 +68,7 @@ class Trainer:
         with reading(self.folder.checkpoint) as path:
             tensors, notes = read_tensors(path)
             saved_recipe = dict(notes["recipe"])
-        # Outside `reading`, which would report this refusal as damage.
+        # Outside `reading`, which would blame the checkpoint file for this refusal.
         self._check_same_run(saved_recipe)
         with reading(self.folder.checkpoint):
             parts: dict[str, dict[str, torch.Tensor]] = {}

@@ -17,7 +17,7 @@ from samplers.fitting.descent import Budget, descend
 from samplers.proposals.benepar import BeneparProposal
 from samplers.proposals.crf import CrfProposal
 from samplers.proposals.discriminative import DiscriminativeProposal
-from samplers.proposals.spans import Chain, SpanProposal, chains_of, inside
+from samplers.proposals.spans import Chain, SpanProposal, chains_of
 from treebanks import InputError, Tree
 
 BATCH_SIZE = 32
@@ -95,8 +95,7 @@ def calibrate(proposal: BeneparProposal, trees: Sequence[Tree]) -> None:
         scale_and_offset, total = torch.tensor(values, requires_grad=True), 0.0
         for batch, margin in zip(batches, margins, strict=True):
             scores = scale_and_offset[0] * margin + scale_and_offset[1]
-            sums = inside(scores, [len(tree.words) for tree in batch])
-            log_q = proposal.tree_scores(scores, batch, range(len(batch))) - sums.log_partitions
+            log_q = proposal.log_q_under(scores, batch)
             (-log_q.sum() / words).backward()
             total -= log_q.sum().item() / words
         return total, np.asarray(scale_and_offset.grad)

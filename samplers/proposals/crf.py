@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from rnnglm.models.layers import dropout
 from rnnglm.rnng.model import Rnng
 from samplers.proposals.pretrained import PretrainedEncoder
-from samplers.proposals.spans import Chain, SpanProposal, inside
+from samplers.proposals.spans import Chain, SpanProposal
 from samplers.proposals.stored import Saved
 from treebanks import Sentence, Tree
 
@@ -80,9 +80,7 @@ class CrfProposal(SpanProposal):
 
     def batch_log_q(self, trees: Sequence[Tree]) -> Tensor:
         """With gradients, for trees within reach: [trees]."""
-        scores = self.scores(trees)
-        sums = inside(scores, [len(tree.words) for tree in trees])
-        return self.tree_scores(scores, trees, range(len(trees))) - sums.log_partitions
+        return self.log_q_under(self.scores(trees), trees)
 
     def saved(self) -> Saved:
         encoder = self.encoder and self.encoder.name

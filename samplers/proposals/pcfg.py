@@ -27,7 +27,9 @@ class GrammarReader(Reader):
     def read(self, engine: Engine, rows: Rows) -> Reading:
         move_probs, log_gains, _ = self.lookahead.look(rows)
         logits = np.log(move_probs, where=move_probs > 0, out=0 * log_gains) + log_gains
-        return Reading(np.where(self.blocked(engine, rows), -np.inf, logits))
+        shape = engine.forest.shape(rows["states"])
+        allowed = self.text.allowed(self.model.transitions, shape, rows["places"])
+        return Reading(np.where(allowed, logits, -np.inf))
 
     def move(self, rows: Rows) -> None:
         self.lookahead.move(rows)

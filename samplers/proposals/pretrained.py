@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from rnnglm.extras import import_extra
+from rnnglm.spelling import BRACKET_NAMES
 from treebanks import InputError, Sentence
 
 _WINDOW_TOKENS = 512
-_BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
+_BRACKETS = {name: bracket for bracket, name in BRACKET_NAMES.items()}
 
 
 def lasting_name(name: str) -> str:

@@ -96,6 +96,11 @@ class SpanProposal(StoredProposal):
         owners, *where = np.array(cells).T
         return self.model.sum_by_example(scores[tuple(where)], owners, len(trees))
 
+    def log_q_under(self, scores: Tensor, trees: Sequence[Tree]) -> Tensor:
+        """With gradients, for trees within reach, one to each row of `scores`: [trees]."""
+        sums = inside(scores, [len(tree.words) for tree in trees])
+        return self.tree_scores(scores, trees, range(len(trees))) - sums.log_partitions
+
     def log_q(self, trees: Sequence[Tree]) -> np.ndarray:
         results = np.full(len(trees), -np.inf)
         by_words: dict[tuple[str, ...], list[int]] = {}

@@ -48,10 +48,6 @@ class Reader(ABC):
         """Update its own columns for rows that are about to make their `moves`."""
         return
 
-    def blocked(self, engine: Engine, rows: Rows) -> np.ndarray:
-        shape = engine.forest.shape(rows["states"])
-        return ~self.text.allowed(self.model.transitions, shape, rows["places"])
-
 
 class _Drawing(Search):
     """Independent draws. Those with the same history are one row with a count."""
@@ -107,7 +103,7 @@ class TransitionProposal(StoredProposal):
     def sample(
         self, sentences: Sequence[Sentence], count: int, rng: np.random.Generator
     ) -> Iterator[Draws]:
-        budget, encode = affordable_words(self.model), self.model.vocabulary.encode
+        budget = affordable_words(self.model)
         # A part is some of one sentence's draws, few enough to fit even if all of them differ.
         parts = []
         for index, sentence in enumerate(sentences):
@@ -118,7 +114,7 @@ class TransitionProposal(StoredProposal):
         indices, counts, lengths = np.array(parts).T
         order = lengths.argsort(kind="stable")
         for batch in batches_within(batch_costs(lengths, counts), order, budget):
-            text = Text([encode(sentences[index].words) for index in indices[batch]])
+            text = Text.of(self.model.vocabulary, (sentences[index] for index in indices[batch]))
             drawing = _Drawing(self.reader(text), self.temperature, rng)
             ended = drawing.trees(text.starts, counts=counts[batch])
             for part, index in enumerate(indices[batch].tolist()):
