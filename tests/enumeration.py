@@ -87,10 +87,11 @@ enumerated = cache(Enumerated)
 def check_q_sums_to_one(proposal, case):
     log_q = proposal.log_q(case.support(proposal))
     assert np.isfinite(log_q).all()
-    assert logsumexp(log_q) == pytest.approx(0, abs=1e-6)
+    assert logsumexp(log_q) == pytest.approx(0, abs=1e-9)
 
 
-def check_frequencies_match_q(proposal, case, samples=30_000):
+def check_frequencies_match_q(proposal, case):
+    samples = 100_000 if isinstance(proposal, GuidedProposal) else 30_000
     counts, trees = Counter(), case.support(proposal)
     log_q = dict(zip(trees, proposal.log_q(trees), strict=True))
     for draws in proposal.sample([case.sentence], samples, np.random.default_rng(0)):
@@ -105,11 +106,12 @@ def check_frequencies_match_q(proposal, case, samples=30_000):
     assert chisquare(observed, expected, sum_check=False).pvalue > 1e-3
 
 
-def check_estimate_converges(proposal, case, samples=100_000):
+def check_estimate_converges(proposal, case):
+    samples, most = (400_000, 0.05) if isinstance(proposal, GuidedProposal) else (100_000, 0.1)
     log_q = proposal.log_q(case.trees)
     relative_variance = np.exp(2 * (case.log_p - case.exact) - log_q + logsumexp(log_q).clip(0))
     tolerance = 4 * np.sqrt(max(0, relative_variance.sum() - 1) / samples)
-    assert tolerance < 0.1
+    assert tolerance < most
     rng, log_joint = np.random.default_rng(0), partial(log_joints, case.model)
     [found], sampling = estimate(proposal, [case.sentence], samples, rng, log_joint)
     assert found == pytest.approx(case.exact, abs=tolerance)

@@ -46,14 +46,14 @@ def test_fitting_brings_the_proposal_close_to_the_posterior(trained, treebank):
     model = rnnglm.load(trained["rnng"])
     sentences = [tree for tree in read_trees(treebank["test"]) if len(tree.words) <= 6]
     rng = np.random.default_rng(0)
-    fitted = fit_guide(model, 300)
+    fitted = fit_guide(model, 1500)
     log_marginals, _ = estimate(fitted, sentences, 2000, rng)
 
     def divergence(proposal):
         drawn = proposal.sample(sentences, 200, rng)
         return log_marginals.sum() - sum(d.counts @ (d.log_p - d.log_q) / 200 for d in drawn)
 
-    assert 0 < divergence(fitted) < 0.8 * divergence(fit_guide(model, 1))
+    assert 0 < divergence(fitted) < divergence(fit_guide(model, 1)) / 2
 
 
 def test_the_inside_algorithm_counts_binary_trees():

@@ -79,7 +79,7 @@ def test_a_sampler_that_leans_towards_words_fails(check, monkeypatch):
     """Its trees are well formed and its log q is right; only the frequencies are off."""
     honest = transition.split_counts
     monkeypatch.setattr(
-        transition, "split_counts", lambda n, q, rng: honest(n, q * [1.5, 1, 1, 1], rng)
+        transition, "split_counts", lambda n, q, rng: honest(n, q * [1.3, 1, 1, 1], rng)
     )
     case = enumerated(*CASES[1])
     with pytest.raises(AssertionError):
