@@ -104,6 +104,13 @@ def score(per_sentence: Path | None, as_json: bool, **options: Any) -> None:
 @click.command(epilog=INPUT_HELP)
 @click.argument("folders", metavar="DIR...", nargs=-1, required=True)
 @click.option("--test", "text", metavar="INPUT", required=True, help="Sentences or trees.")
+@click.option("--report", metavar="FILE.html", help="Also write a page with charts and examples.")
+@click.option(
+    "--table",
+    metavar="FILE",
+    multiple=True,
+    help="Also write the table to this .md, .tex or .csv file. Repeat it for several.",
+)
 @settings_options(SamplingSettings)
 @resume_option
 @device_option
@@ -113,7 +120,8 @@ def compare(as_json: bool, **options: Any) -> None:
     """Several models' perplexities on one text, with intervals.
 
     Each difference gets a 95% interval from a paired bootstrap over sentences. The models
-    must share a vocabulary.
+    must share a vocabulary, or all have open ones, as hf:NAME, a Hugging Face causal model, does.
+    Models that differ only in their training seed also get a mean.
     """
     import samplers
 

@@ -57,6 +57,7 @@ for command in (
     evaluate.compare,
     evaluate.bound,
     evaluate.convergence,
+    use.rescore,
     use.surprisal,
     use.syntaxgym,
     use.parse,

@@ -57,9 +57,8 @@ def settings_options(*classes: type[Settings]) -> Callable[[Command], Command]:
     defaults: dict[str, str] = {}
     for kind in classes:
         for field in dataclasses.fields(kind):
-            if settings.setdefault(field.name, field).default == field.default:
-                defaults[field.name] = str(field.default)
-            else:
+            defaults.setdefault(field.name, str(field.default))
+            if settings.setdefault(field.name, field).default != field.default:
                 defaults[field.name] += f"; {kind.scope}: {field.default}"
 
     def decorate(command: Command) -> Command:

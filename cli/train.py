@@ -18,20 +18,31 @@ from cli.options import (
 from rnnglm.models.registry import MODELS
 from rnnglm.settings import (
     ModelConfig,
+    NgramConfig,
     RnngConfig,
     RnngTrainingSettings,
     TrainingSettings,
+    TransformerConfig,
+    TransformerTrainingSettings,
 )
 
 
 @click.command(epilog=INPUT_HELP)
 @click.option("--model", type=click.Choice(list(MODELS)), required=True, help="What to train.")
-@click.option("--train", metavar="INPUT", required=True, help="Trees; for an LSTM, text will do.")
+@click.option("--train", metavar="INPUT", required=True, help="Trees, or text for a linear model.")
 @click.option("--dev", metavar="INPUT", required=True, help="Held-out data for early stopping.")
 @click.option("--out", metavar="DIR", required=True, help="The model folder to write.")
 @click.option("--overwrite", is_flag=True, help="Replace a model that is already in DIR.")
 @click.option("--vocabulary", metavar="FILE", help="Use exactly these words, listed one per line.")
-@settings_options(TrainingSettings, RnngTrainingSettings, ModelConfig, RnngConfig)
+@settings_options(
+    TrainingSettings,
+    RnngTrainingSettings,
+    TransformerTrainingSettings,
+    ModelConfig,
+    RnngConfig,
+    TransformerConfig,
+    NgramConfig,
+)
 @device_option
 @json_option
 @read_options

@@ -1,4 +1,4 @@
-"""`rnnglm parse`, `evalb`, `generate`, `surprisal` and `syntaxgym`."""
+"""`rnnglm parse`, `evalb`, `generate`, `rescore`, `surprisal` and `syntaxgym`."""
 
 from typing import Any
 
@@ -14,15 +14,19 @@ from cli.options import (
     read_options,
     settings_options,
 )
-from rnnglm.settings import GenerationSettings, ParsingSettings, SurprisalSettings
+from rnnglm.settings import GenerationSettings, ParsingSettings, SamplingSettings, SurprisalSettings
 from treebanks import InputError, Tree
 from treebanks.summary import write_trees
+
+raw_option = click.option(
+    "--raw", is_flag=True, help="Split each line into words as the Penn Treebank does."
+)
 
 
 @click.command(epilog=INPUT_HELP)
 @click.argument("folder", metavar="DIR")
 @click.argument("text", metavar="INPUT")
-@click.option("--raw", is_flag=True, help="Split each line into words as the Penn Treebank does.")
+@raw_option
 @click.option(
     "--to",
     "form",
@@ -73,6 +77,29 @@ def generate(trees: bool, **options: Any) -> None:
         if trees and not isinstance(sentence, Tree):
             raise InputError("only an RNNG has trees", options["model"])
         click.echo(str(sentence) if trees else " ".join(sentence.words))
+
+
+@click.command(epilog=INPUT_HELP)
+@click.argument("folder", metavar="DIR")
+@click.argument("text", metavar="INPUT")
+@click.option("--weight", default=1.0, show_default=True, help="Of the log probability in a total.")
+@click.option("--best", is_flag=True, help="Print only the best words of each group.")
+@raw_option
+@settings_options(SamplingSettings)
+@device_option
+@read_options
+def rescore(**options: Any) -> None:
+    """The log probability of each line, or of each hypothesis in an n-best list.
+
+    \b
+    Plain text gives one score a line, in nats. A list in Moses's format,
+      group ||| words ||| features ||| total
+    comes back with two more features and new totals.
+    """
+    import samplers
+
+    result = samplers.rescore(**options)
+    click.echo("\n".join(result.best().values() if options["best"] else result.lines()))
 
 
 @click.command(epilog=INPUT_HELP)

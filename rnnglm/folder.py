@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -14,13 +14,17 @@ import torch
 from torch import Tensor
 
 from rnnglm.models.base import LanguageModel
+from rnnglm.models.pretrained import PretrainedModel
 from rnnglm.models.registry import model_class
 from rnnglm.rnng.model import Rnng
+from rnnglm.subwords import Subwords
 from rnnglm.version import __version__
 from rnnglm.vocabulary import Vocabulary
 from treebanks import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+SETTINGS_BEFORE_FORMAT_3 = {"composition": "bilstm", "strategy": "top-down"}
+"""What every RNNG had before these were settings."""
 PathLike = str | os.PathLike[str]
 
 
@@ -39,6 +43,16 @@ def write_atomically(path: Path, data: bytes) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror}", str(path)) from None
+
+
+def check_output(path: PathLike, option: str, suffixes: Collection[str]) -> Path:
+    """Before a long computation. The suffix also keeps a slip from replacing an input."""
+    path = Path(path)
+    if path.suffix not in suffixes:
+        raise InputError(f"{option} must end in {' or '.join(suffixes)}", str(path))
+    if path.is_dir() or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise InputError(f"{option} must name a file in a folder that can be written", str(path))
+    return path
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -124,8 +138,7 @@ class ModelFolder:
             raise InputError("not a folder that can be written", str(nearest))
 
     def save(self, model: LanguageModel, training: Mapping[str, Any]) -> None:
-        vocabulary = model.vocabulary
-        write_json(self.vocabulary, {"classes": vocabulary.classes, "words": vocabulary.words})
+        write_json(self.vocabulary, model.vocabulary.as_json())
         write_tensors(self.weights, model.state_dict())
         # Last, since it is what makes the folder a model.
         description = {
@@ -137,6 +150,13 @@ class ModelFolder:
             "training": training,
         }
         write_json(self.description, description)
+
+    def recipe(self) -> dict[str, Any]:
+        """The data's hashes and all the settings with which the model was trained."""
+        with reading(self.description) as path:
+            recipe = dict(json.loads(path.read_bytes())["training"])
+        earlier = SETTINGS_BEFORE_FORMAT_3 if recipe.get("model") == Rnng.name else {}
+        return earlier | {key: value for key, value in recipe.items() if value is not None}
 
     def load(self, device: str = "auto") -> LanguageModel:
         if not self.description.is_file():
@@ -151,10 +171,12 @@ class ModelFolder:
                 str(self.path),
             )
         with reading(self.vocabulary) as path:
-            vocabulary = Vocabulary(**json.loads(path.read_bytes()))
+            content = json.loads(path.read_bytes())
+            vocabulary = Subwords(**content) if "model" in content else Vocabulary(**content)
         with reading(self.description), torch.random.fork_rng([]):
             kind = model_class(description["model"])
-            config = kind.config_type(**description["config"])
+            earlier = SETTINGS_BEFORE_FORMAT_3 if kind is Rnng else {}
+            config = kind.config_type(**earlier | description["config"])
             model = kind(config, vocabulary, **description["inventories"])
         with reading(self.weights) as path:
             model.load_state_dict(read_tensors(path)[0])
@@ -162,7 +184,9 @@ class ModelFolder:
 
 
 def load(folder: PathLike, device: str = "auto") -> LanguageModel:
-    """The model in a folder, ready to score."""
+    """The model in a folder, or for `hf:NAME` a Hugging Face one, ready to score."""
+    if isinstance(folder, str) and folder.startswith("hf:"):
+        return PretrainedModel(folder.removeprefix("hf:")).to(choose_device(device)).eval()
     return ModelFolder(folder).load(device)
 
 

@@ -7,8 +7,8 @@ import torch
 from scipy.special import softmax
 
 from rnnglm.folder import PathLike, as_model
-from rnnglm.models.base import LanguageModel
-from rnnglm.models.lstm import LstmModel
+from rnnglm.models.base import LanguageModel, LinearModel
+from rnnglm.models.layers import choose
 from rnnglm.rnng import generation
 from rnnglm.rnng.engine import Engine
 from rnnglm.rnng.forest import START
@@ -21,6 +21,7 @@ from treebanks.files import split_words
 
 _ROUND_SIZE = 100
 _ACTIONS_PER_WORD = 6
+_PIECES_PER_WORD = 8
 # Drawing is given up when fewer than about one sentence in this many ends in time.
 _MAX_TRIES = 20
 
@@ -39,8 +40,9 @@ def generate(
         raise InputError(
             f"the prefix has {len(given)} words, and --max-words is {chosen.max_words}"
         )
+    if not isinstance(model, Rnng | LinearModel):
+        raise InputError("a Hugging Face model can score here, but not generate")
     rng, tokens = np.random.default_rng(chosen.seed), model.vocabulary.encode(given)
-    spellings = np.array([token.replace(" ", "-") for token in model.vocabulary.tokens], object)
     sentences: list[Sentence] = []
     tries = 0
     while len(sentences) < chosen.count:
@@ -51,7 +53,10 @@ def generate(
         count = min(_ROUND_SIZE, chosen.count - len(sentences))
         tries += count
         for symbols in _draw(model, tokens, count, chosen.max_words, rng):
-            words = [*given, *spellings[symbols[symbols < len(spellings)][len(given) :]]]
+            words = [
+                *given,
+                *(word.replace(" ", "-") for word in model.spell(symbols)[len(given) :]),
+            ]
             if 1 <= len(words) <= chosen.max_words:
                 sentences.append(
                     model.decode(symbols, words)
@@ -64,12 +69,16 @@ def generate(
 
 @torch.inference_mode()
 def _draw(
-    model: LanguageModel, prefix: list[int], count: int, max_words: int, rng: np.random.Generator
+    model: Rnng | LinearModel,
+    prefix: list[int],
+    count: int,
+    max_words: int,
+    rng: np.random.Generator,
 ) -> list[np.ndarray]:
     """The symbols of those of `count` draws that end in time."""
-    if isinstance(model, LstmModel):
-        return model.draw(prefix, count, max_words, rng)
-    assert isinstance(model, Rnng)
+    more_pieces = (_PIECES_PER_WORD - 1) * (max_words + 10) * model.vocabulary.is_open
+    if isinstance(model, LinearModel):
+        return _draw_tokens(model, prefix, count, max_words + more_pieces, rng)
     engine, states = Engine(model), np.full(count, START)
     if prefix:
         search = PrefixFilter(model, Prefixes([prefix], with_ends=False), PREFIX_PARTICLES, rng)
@@ -77,5 +86,22 @@ def _draw(
         engine, rows = search.engine, search.latest
         before_last_word = rng.choice(rows["states"], count, p=softmax(rows["log_p"]))
         states = engine.forest.advance(before_last_word, np.full(count, prefix[-1]))
-    steps = islice(generation.generate(engine, states, rng), _ACTIONS_PER_WORD * (max_words + 10))
+    max_actions = _ACTIONS_PER_WORD * (max_words + 10) + more_pieces
+    steps = islice(generation.generate(engine, states, rng), max_actions)
     return [derivation for ended in steps for derivation in ended]
+
+
+def _draw_tokens(
+    model: LinearModel, prefix: list[int], count: int, max_tokens: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    decoder, drawn, ended = model.decoder(), np.array([[model.boundary, *prefix]]), []
+    for tokens in drawn.T[:-1]:
+        decoder.step(tokens)
+    going = np.zeros(count, np.int64)
+    while len(going) and drawn.shape[1] <= max_tokens + 1:
+        decoder.keep(going)
+        drawn = drawn[going]
+        drawn = np.column_stack([drawn, choose(decoder.step(drawn[:, -1]), rng)])
+        ended += list(drawn[drawn[:, -1] == model.boundary])
+        going = np.flatnonzero(drawn[:, -1] != model.boundary)
+    return ended

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rnnglm.spelling import plain
 from rnnglm.version import __version__
 from treebanks import Sentence
 
@@ -18,6 +19,9 @@ _Z_95 = 1.96
 _BIAS_ALLOWANCE = 2
 _NOTABLE_BIAS = 0.02
 _HEAVY_TAIL = 0.7
+_ONE_SEGMENTATION = (
+    "Only one way to cut the words into pieces is scored, so the true perplexity is no higher."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,9 @@ class Perplexity:
     """None when the log probabilities are exact, or strict bounds."""
     note: str | None = None
     """What the method leaves out."""
+    is_open: bool = False
+    """Whether every word was spelt out, so that bits per character mean something."""
+    parameters: int | None = None
 
     @staticmethod
     def of(
@@ -69,7 +76,10 @@ class Perplexity:
         }
         signature = "|".join(f"{key}:{value}" for key, value in parts.items())
         unknown = np.array([model.vocabulary.count_unknown(each.words) for each in sentences])
-        return Perplexity(sentences, log_probs, unknown, seconds, signature, sampling, caveat)
+        is_open, parameters = model.vocabulary.is_open, model.parameter_count
+        return Perplexity(
+            sentences, log_probs, unknown, seconds, signature, sampling, caveat, is_open, parameters
+        )
 
     @property
     def lengths(self) -> np.ndarray:
@@ -86,6 +96,15 @@ class Perplexity:
     @property
     def perplexity(self) -> float:
         return self._perplexity_at(self.log_likelihood)
+
+    @property
+    def characters(self) -> int:
+        """Those of the words, and a space or line break after each."""
+        return sum(len(plain(word)) + 1 for each in self.sentences for word in each.words)
+
+    @property
+    def bits_per_character(self) -> float | None:
+        return -self.log_likelihood / math.log(2) / self.characters if self.is_open else None
 
     def _perplexity_at(self, log_likelihood: float) -> float:
         return float(np.exp(-log_likelihood / self.words))
@@ -121,7 +140,7 @@ class Perplexity:
     @property
     def caveat(self) -> str | None:
         """What the method leaves out, and whether the sum is far from converged."""
-        caveats = [self.note] if self.note else []
+        caveats = ([self.note] if self.note else []) + [_ONE_SEGMENTATION] * self.is_open
         if self.bias > _NOTABLE_BIAS * self.perplexity:
             caveats.append(
                 f"This perplexity is too high, by an estimated {self.bias / self.perplexity:.0%}. "
@@ -140,6 +159,11 @@ class Perplexity:
             "seconds": self.seconds,
             "signature": self.signature,
         }
+        if self.is_open:
+            summary |= {
+                "characters": self.characters,
+                "bits_per_character": self.bits_per_character,
+            }
         if self.sampling:
             sizes, shapes = self.sampling.effective_sizes, self.sampling.pareto_ks
             summary |= {

@@ -49,17 +49,45 @@ BEAM = 100
 _SEED = "Seed of all randomness."
 _EPOCHS = "Most passes over the training data."
 _DROPOUT = "Dropout on inputs and outputs."
-_LAYER_DROPOUT = "Dropout between LSTM layers."
+_LAYER_DROPOUT = "Dropout between layers."
+_LAYERS = "Layers of the LSTM or Transformer."
+_LEARNING_RATE = "AdamW's peak learning rate."
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelConfig(Settings):
+class NetworkConfig(Settings):
     size: int = _setting(256, "Units in each layer and embedding.", 1, 10_000)
-    layers: int = _setting(2, "LSTM layers.", 1, 100)
+    layers: int = _setting(2, _LAYERS, 1, 100)
     dropout: float = _setting(0.45, _DROPOUT, below=1)
     layer_dropout: float = _setting(0.3, _LAYER_DROPOUT, below=1)
-    weight_dropout: float = _setting(0.3, "Dropout on recurrent weights.", below=1)
     word_dropout: float = _setting(0.1, "Share of word types blanked in a batch.", below=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelConfig(NetworkConfig):
+    """Of the LSTM, and of all that is built from LSTMs."""
+
+    weight_dropout: float = _setting(0.3, "Dropout on recurrent weights.", below=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransformerConfig(NetworkConfig):
+    scope: ClassVar[str] = "transformer"
+
+    layers: int = _setting(4, _LAYERS, 1, 100)
+    dropout: float = _setting(0.3, _DROPOUT, below=1)
+    layer_dropout: float = _setting(0.2, _LAYER_DROPOUT, below=1)
+    heads: int = _setting(4, "A Transformer's attention heads.", 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size % (2 * self.heads):
+            raise InputError(f"--size must be a multiple of twice --heads, so of {2 * self.heads}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class NgramConfig(Settings):
+    order: int = _setting(5, "The n of an n-gram model.", 1, 20)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +101,16 @@ class RnngConfig(ModelConfig):
         "What an RNNG predicts from: the stack alone, or also the words and actions so far.",
         choices=("stack", "full"),
     )
+    composition: str = _setting(
+        "bilstm",
+        "How an RNNG composes a constituent: two LSTMs, or gated attention.",
+        choices=("bilstm", "attention"),
+    )
+    strategy: str = _setting(
+        "top-down",
+        "Whether an RNNG opens a constituent before its first child or after it.",
+        choices=("top-down", "in-order"),
+    )
     max_open: int = _setting(100, "Most constituents that an RNNG may have open.", 1)
     max_unary: int = _setting(6, "Most constituents that an RNNG may stack on one span.", 1)
 
@@ -83,11 +121,14 @@ class TrainingSettings(Settings):
     max_minutes: float | None = _setting(None, "Time budget, proposal fitting included.", 0.01)
     patience: int = _setting(3, "Stop after this many epochs with no gain on dev.", 1)
     batch_size: int = _setting(32, "Sentences per update.", 1)
-    learning_rate: float = _setting(0.008, "AdamW's peak learning rate.", 1e-9)
+    learning_rate: float = _setting(0.008, _LEARNING_RATE, 1e-9)
     weight_decay: float | None = _setting(
         None, "AdamW's weight decay. By default it weakens as the corpus grows."
     )
     min_count: int = _setting(2, "Rarer training words become unknown-word classes.", 1)
+    subwords: int | None = _setting(
+        None, "Use an open vocabulary of so many sentencepiece pieces.", 258, 10**6
+    )
     seed: int = _setting(0, _SEED, below=2**32)
 
     def weight_decay_for(self, steps_per_epoch: int) -> float:
@@ -102,6 +143,13 @@ class RnngTrainingSettings(TrainingSettings):
     scope: ClassVar[str] = "rnng"
 
     epochs: int = _setting(12, _EPOCHS, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransformerTrainingSettings(TrainingSettings):
+    scope: ClassVar[str] = "transformer"
+
+    learning_rate: float = _setting(0.003, _LEARNING_RATE, 1e-9)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,14 @@
 """What a vocabulary makes of a word's spelling."""
 
+import re
 import unicodedata
 
 UNKNOWN = "<unk>"
 
-BRACKET_NAMES = {"(": "-LRB-", ")": "-RRB-", "[": "-LSB-", "]": "-RSB-", "{": "-LCB-", "}": "-RCB-"}
-_PENN_ESCAPES = str.maketrans(BRACKET_NAMES)
+_ESCAPES = {"(": "-LRB-", ")": "-RRB-", "[": "-LSB-", "]": "-RSB-", "{": "-LCB-", "}": "-RCB-"}
+_PENN_ESCAPES = str.maketrans(_ESCAPES)
+_BRACKETS = {name: bracket for bracket, name in _ESCAPES.items()}
+_ESCAPE = re.compile("|".join(_BRACKETS))
 # Longer suffixes come before those that they end in.
 _SUFFIXES = ("ing", "ion", "ity", "ive", "ous", "est", "ed", "er", "ly", "al", "ss", "s", "y")
 
@@ -13,6 +16,11 @@ _SUFFIXES = ("ing", "ion", "ity", "ive", "ous", "est", "ed", "er", "ly", "al", "
 def canonical(word: str) -> str:
     """One spelling for a word, whether it came from brackets or from plain text."""
     return unicodedata.normalize("NFC", word).translate(_PENN_ESCAPES).replace("\\/", "/")
+
+
+def plain(word: str) -> str:
+    """As `canonical`, but as ordinary text has it: `(` and not `-LRB-`."""
+    return _ESCAPE.sub(lambda escape: _BRACKETS[escape[0]], canonical(word))
 
 
 def unknown_classes(word: str) -> list[str]:

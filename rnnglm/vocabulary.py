@@ -5,6 +5,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
 
 from rnnglm.spelling import UNKNOWN, canonical, unknown_classes
 from treebanks import InputError, Origin, Sentence
@@ -17,11 +18,16 @@ _MIN_CLASS_COUNT = 10
 class Vocabulary:
     """Maps every possible word to exactly one token: itself or an unknown-word class."""
 
+    is_open: ClassVar[bool] = False
+    """True for a subclass that spells out every word, in one or more tokens."""
+
     def __init__(self, words: Iterable[str], classes: Iterable[str] = (UNKNOWN,)) -> None:
         self.classes = tuple(classes)
         self.words = tuple(words)
         self.tokens = self.classes + self.words
         self._ids = {token: index for index, token in enumerate(self.tokens)}
+        self.final_count = len(self.tokens)
+        """Tokens below this number end their word."""
 
     @staticmethod
     def build(
@@ -48,6 +54,13 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.tokens)
 
+    def as_json(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {"classes": self.classes, "words": self.words}
+
+    def decode(self, tokens: Sequence[int]) -> list[str]:
+        return [self.tokens[token] for token in tokens]
+
     def encode(self, words: Sequence[str]) -> list[int]:
         ids = self._ids
         return [ids[word] if word in ids else self._encode_unlisted(word) for word in words]
@@ -57,6 +70,8 @@ class Vocabulary:
         return next(self._ids[name] for name in (word, *unknown_classes(word)) if name in self._ids)
 
     def unknown(self, words: Sequence[str]) -> list[bool]:
+        if self.is_open:
+            return [False] * len(words)
         return [token < len(self.classes) for token in self.encode(words)]
 
     def count_unknown(self, words: Sequence[str]) -> int:
@@ -64,8 +79,9 @@ class Vocabulary:
 
     @property
     def hash(self) -> str:
-        """Equal for two vocabularies exactly when their perplexities can be compared."""
-        return hashlib.sha256(json.dumps(sorted(self.tokens)).encode()).hexdigest()[:12]
+        """Closed vocabularies' perplexities compare only if it is equal. Open ones' always do."""
+        digest = hashlib.sha256(json.dumps(sorted(self.tokens)).encode()).hexdigest()
+        return "open-" * self.is_open + digest[:12]
 
 
 def _listed_words(file: str | os.PathLike[str]) -> set[str]:

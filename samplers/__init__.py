@@ -9,6 +9,7 @@ from samplers.parsing import Parse, parse
 from samplers.proposal import Draws, Proposal
 from samplers.proposals.guided import GuidedProposal
 from samplers.proposals.registry import load_proposal
+from samplers.rescoring import rescore
 from samplers.training import fit_proposal, train
 
 __all__ = [
@@ -27,5 +28,6 @@ __all__ = [
     "load_proposal",
     "parse",
     "perplexity",
+    "rescore",
     "train",
 ]

@@ -57,7 +57,7 @@ def _search(model: Rnng, sentences: Sequence[Sentence], settings: BeamSettings) 
         text = Text.of(model.vocabulary, (sentences[index] for index in batch))
         search = BeamSearch(model, text, *settings.beams)
         search.trees()
-        return search.log_prefixes[text.words_left == 0].tolist()
+        return search.log_prefixes[text.tokens_left == 0].tolist()
 
     batches = plan_batches(model, sentences, settings.beams[0] / HYPOTHESES_PER_TREE)
     return np.array(run_batches(job, batches, seed=0))

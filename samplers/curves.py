@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rnnglm.folder import PathLike, load_rnng, write_atomically
 from rnnglm.progress import logger
 from rnnglm.results import Perplexity
 from rnnglm.settings import BeamSettings, SamplingSettings
+from rnnglm.tables import as_text
 from samplers import methods
 from samplers.bounds import bound
 from treebanks import Input, InputError, ReadOptions, read_sentences
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 SIZES = (10, 100, 1000)
 
@@ -42,18 +46,20 @@ class Convergence:
                 rows.append(
                     (method, f"{size:,}", f"{each.perplexity:.2f}", interval, f"{each.seconds:.1f}")
                 )
-        width = max(len(row[0]) for row in rows)
-        lines = [f"{a:<{width}}  {b:>7}  {c:>10}  {d:>21}  {e:>8}" for a, b, c, d, e in rows]
         notes = {
             x.note: None for curve in self.curves.values() for x in curve.values() if x.sampling
         }
-        return "\n\n".join(["\n".join(lines), *filter(None, notes)])
+        return "\n\n".join([as_text(rows), *filter(None, notes)])
 
     def plot(self, path: PathLike, reference: float | None = None) -> None:
         """In the format of the file's suffix. With a reference, it shows the excess over that."""
-        from matplotlib.figure import Figure
+        from rnnglm.charts import drawing
 
-        figure = Figure(figsize=(10, 4.2), layout="constrained")
+        with drawing(image := io.BytesIO(), Path(path).suffix[1:], 10, 4.2) as figure:
+            self._draw(figure, reference)
+        write_atomically(Path(path), image.getvalue())
+
+    def _draw(self, figure: "Figure", reference: float | None) -> None:
         by_size, by_time = figure.subplots(1, 2, sharey=True)
         for (method, curve), marker in zip(self.curves.items(), cycle("osD^v<>PX"), strict=False):
             values = [each.perplexity for each in curve.values()]
@@ -68,12 +74,10 @@ class Convergence:
             by_size.set_ylim(min(0, 1.5 * by_size.dataLim.ymin), max(1, 1.5 * by_size.dataLim.ymax))
             by_size.yaxis.set_major_formatter("{x:g}%")
             by_size.set_ylabel("perplexity above the reference")
-        for axes in (by_size, by_time):
-            axes.grid(alpha=0.3)
-        figure.legend(loc="outside right upper", frameon=False)
-        image = io.BytesIO()
-        figure.savefig(image, format=Path(path).suffix[1:], dpi=110)
-        write_atomically(Path(path), image.getvalue())
+        for axis in (by_size.xaxis, by_time.xaxis):
+            axis.set_major_formatter("{x:,g}")
+            axis.set_minor_formatter("")
+        figure.legend(loc="outside right upper")
 
 
 def convergence(

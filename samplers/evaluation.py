@@ -1,6 +1,8 @@
 """The perplexity of any model on a text, and of several side by side."""
 
-from collections.abc import Callable, Iterator, Sequence
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,7 @@ import numpy as np
 
 from rnnglm.batches import Journal
 from rnnglm.comparison import Comparison
-from rnnglm.folder import ModelFolder, PathLike, load, load_rnng
+from rnnglm.folder import ModelFolder, PathLike, check_output, load, load_rnng, write_atomically
 from rnnglm.models.base import LanguageModel
 from rnnglm.progress import Progress, logger
 from rnnglm.results import Perplexity
@@ -17,7 +19,9 @@ from rnnglm.rnng.engine import affordable_words
 from rnnglm.rnng.model import Rnng
 from rnnglm.scoring import batches_within, score
 from rnnglm.settings import SAMPLES, DrawingSettings, SamplingSettings
+from rnnglm.tables import LAYOUTS
 from samplers import methods
+from samplers.report.findings import Findings
 from treebanks import Input, InputError, ReadOptions, Sentence, read_sentences
 from treebanks.exchange import format_sample
 
@@ -52,12 +56,20 @@ def compare(
     folders: Sequence[PathLike],
     text: Input,
     *,
+    report: PathLike | None = None,
+    table: PathLike | Sequence[PathLike] = (),
     resume: PathLike | None = None,
     device: str = "auto",
     read: ReadOptions | None = None,
     **settings: Any,
 ) -> Comparison:
-    """The `perplexity` of each model, with a paired bootstrap interval on each difference."""
+    """The `perplexity` of each model, with a paired bootstrap interval on each difference.
+
+    `report` names an `.html` file to write, and `table` any `.md`, `.tex` or `.csv` files.
+    """
+    page = None if report is None else check_output(report, "--report", [".html"])
+    named = [table] if isinstance(table, str | os.PathLike) else table
+    table_files = [check_output(each, "--table", LAYOUTS) for each in named]
     sampling = SamplingSettings(**settings)
     if len({Path(folder).resolve() for folder in folders}) != len(folders) or not folders:
         raise InputError("name each model folder once")
@@ -66,7 +78,15 @@ def compare(
     sentences = read_sentences(text, read)
     # Everything is loaded first, so that a bad folder is found before any long computation.
     jobs = {name: _prepare(name, m, sentences, sampling, resume) for name, m in models.items()}
-    return Comparison.of({name: job() for name, job in jobs.items()}, sampling.seed)
+    seeds = _seeds(models)
+    comparison = Comparison.of({name: job() for name, job in jobs.items()}, sampling.seed, seeds)
+    for path in table_files:
+        write_atomically(path, comparison.table(path.suffix).encode())
+    if page:
+        from samplers.report.page import render  # matplotlib is slow to import.
+
+        write_atomically(page, render(Findings(comparison, models, sampling)).encode())
+    return comparison
 
 
 def export_samples(
@@ -102,15 +122,27 @@ def export_samples(
             progress.show((batch[-1] + 1) / len(lengths))
 
 
+def _seeds(names: Iterable[str]) -> list[list[str]]:
+    """The sets of folders that were trained alike but for their seeds."""
+    alike: dict[str, dict[int, str]] = {}
+    for name in names:
+        if ModelFolder(name).description.exists():
+            recipe = ModelFolder(name).recipe()
+            seed = recipe.pop("seed", 0)
+            alike.setdefault(json.dumps(recipe, sort_keys=True), {}).setdefault(seed, name)
+    return [list(by_seed.values()) for by_seed in alike.values()]
+
+
 def _check_one_vocabulary(models: dict[str, LanguageModel]) -> None:
-    if len({model.vocabulary.hash for model in models.values()}) > 1:
+    if len({m.vocabulary.is_open or m.vocabulary.hash for m in models.values()}) > 1:
         found = (
             f"{name} has {len(m.vocabulary):,} tokens ({m.vocabulary.hash})"
             for name, m in models.items()
         )
         raise InputError(
             f"perplexities compare only under one vocabulary, but {', '.join(found)}. "
-            "Train on the same text with the same --min-count and --vocabulary"
+            "Train on the same text with the same --min-count and --vocabulary, or give "
+            "every model an open vocabulary with --subwords"
         )
 
 

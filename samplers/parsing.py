@@ -51,21 +51,26 @@ def parse(
     """
     chosen, model = ParsingSettings(**settings), load_rnng(folder, device)
     lines = read_lines(text, read, raw)
-    sentences = [line.sentence for line in lines if line]
-    search, trees_held = _choose_search(folder, model, chosen)
-
-    def job(batch: np.ndarray, rng: np.random.Generator) -> list[list[Parse]]:
-        own = [sentences[index] for index in batch]
-        return [_best(s, found, chosen.k) for s, found in zip(own, search(own, rng), strict=True)]
-
-    batches = plan_batches(model, sentences, trees_held)
-    results = iter(run_batches(job, batches, chosen.seed, task="Parsing"))
+    results = iter(best_parses(folder, model, [line.sentence for line in lines if line], chosen))
     return [
         [each._replace(tree=replace(each.tree, words=line.typed)) for each in next(results)]
         if line
         else []
         for line in lines
     ]
+
+
+def best_parses(
+    folder: PathLike, model: Rnng, sentences: Sequence[Sentence], settings: ParsingSettings
+) -> list[list[Parse]]:
+    search, trees_held = _choose_search(folder, model, settings)
+
+    def job(batch: np.ndarray, rng: np.random.Generator) -> list[list[Parse]]:
+        own = [sentences[index] for index in batch]
+        return [_best(s, found, settings.k) for s, found in zip(own, search(own, rng), strict=True)]
+
+    batches = plan_batches(model, sentences, trees_held)
+    return run_batches(job, batches, settings.seed, task="Parsing")
 
 
 def _best(sentence: Sentence, found: _Found, k: int) -> list[Parse]:

@@ -15,7 +15,7 @@ from scipy.special import logsumexp, softmax
 from rnnglm.rnng.search import Rows, Search, log_sums, thin, thin_moves
 from rnnglm.rnng.text import Text
 from samplers.evidence import Evidence, pareto_k, remaining_bias
-from samplers.pcfg.lookahead import Lookahead
+from samplers.pcfg.lookahead import look_ahead
 from samplers.proposals.guide import MAX_LOG_GAIN
 from samplers.proposals.guided import GuidedProposal
 from treebanks import Sentence
@@ -27,6 +27,7 @@ _SHARES = np.array([0.72, 0.18, 0.1])
 # forecast weighs the PCFGs' opinion with the guide's, which fades as its words arrive.
 _GRAMMAR_WEIGHT = 0.8
 _GUIDE_WEIGHT = 0.32
+_GUIDE_WEIGHT_ALONE = 0.6
 _GUIDE_MEMORY = 0.8
 # Had a gamble that carries nearly everything been lost, its mass would have gone to other rows.
 _MAX_SHARE = 0.9
@@ -55,8 +56,9 @@ class ParticleFilter(Search):
     ) -> None:
         super().__init__(proposal.model, text)
         self.reader, self.temperature = proposal.reader(text), proposal.temperature
-        self.wide_lookahead = Lookahead(proposal.wide_grammar, text, columns="wide_")
+        self.wide_lookahead = look_ahead(self.model, proposal.wide_grammar, text, columns="wide_")
         self.particles, self.rng = particles, rng
+        self._guide_weight = _GUIDE_WEIGHT if proposal.grammar else _GUIDE_WEIGHT_ALONE
         self._gambles: list[Rows] = []
         self._gamble_count = _CERTAIN + 1
 
@@ -132,7 +134,7 @@ class ParticleFilter(Search):
         rows = rows.select(np.lexsort((rows["log_rest"], self.sentences(rows))))
         sentences = self.sentences(rows)
         rows["guide_opinion"] *= _GUIDE_MEMORY
-        forecast = _GRAMMAR_WEIGHT * rows["log_rest"] + _GUIDE_WEIGHT * rows["guide_opinion"]
+        forecast = _GRAMMAR_WEIGHT * rows["log_rest"] + self._guide_weight * rows["guide_opinion"]
         log_masses = rows["log_p"] - rows["log_chance"] + forecast
         log_masses -= log_sums(log_masses, sentences, len(self.text.lengths))[sentences]
         log_masses += np.log(self.particles)

@@ -100,6 +100,8 @@ def _fit_parser(
     rng = np.random.default_rng(settings.seed)
     if settings.parser:
         return _fit_benepar(model, settings, settings.parser, treebank, rng)
+    if settings.proposal == "pcfg" and model.config.strategy != "top-down":
+        raise InputError("the pcfg proposal needs a top-down RNNG; use guided or crf")
     trees = _trees_to_learn(model, treebank, settings.trees, _DRAWN_TREES, rng)
     proposal: PcfgProposal | CrfProposal | DiscriminativeProposal
     if settings.proposal == "pcfg":

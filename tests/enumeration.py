@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
-from reference import all_trees, random_rnng
+from reference import all_trees, random_rnng, trees_within_caps
 from scipy.special import logsumexp
 from scipy.stats import chisquare
 
@@ -29,15 +29,21 @@ CASES = [
     ("abca", "X", 4, 1, "stack"),
     ("abc", "X", 5, 2, "stack"),
 ]
+# The same, and then the strategy, the composition and whether words come in pieces.
+VARIANTS = [
+    ("ab", "XY", 2, 2, "full", "in-order", "bilstm", False),
+    ("bac", "X", 2, 2, "stack", "in-order", "attention", True),
+    ("ba", "XY", 3, 2, "full", "top-down", "attention", True),
+]
 
 
 class Enumerated:
-    def __init__(self, words, labels, max_open, max_unary, conditioning):
-        self.model = random_rnng(
-            labels=labels, max_open=max_open, max_unary=max_unary, conditioning=conditioning
-        )
+    def __init__(self, words, labels, *settings):
+        names = ["max_open", "max_unary", "conditioning", "strategy", "composition", "pieces"]
+        self.model = random_rnng(labels=labels, **dict(zip(names, settings, strict=False)))
+        max_unary = self.model.config.max_unary
         self.sentence, self.labels, self.max_unary = Sentence(tuple(words)), labels, max_unary
-        self.trees = all_trees(words, labels, max_open, max_unary)
+        self.trees = trees_within_caps(self.model, words)
         self.derivations = [self.model.encode(tree) for tree in self.trees]
         self.log_p = log_probs(self.model, self.derivations)
         self.exact = logsumexp(self.log_p)
@@ -50,6 +56,8 @@ class Enumerated:
         torch.manual_seed(0)
         guide = Guide(6, self.model.transitions.move_count, hidden=8)
         torch.nn.init.normal_(guide.correction.weight, std=0.1)
+        if self.model.config.strategy == "in-order":
+            return kind(self.model, guide, None, None)
         return kind(
             self.model, guide, self.grammar(), MarkovGrammar.fit(self.model, self.derivations[::3])
         )

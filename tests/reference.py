@@ -2,8 +2,10 @@
 with torch's own LSTMs, and every tree of a sentence."""
 
 from functools import cache
-from itertools import product
+from itertools import accumulate, chain, product
+from typing import NamedTuple
 
+import nltk
 import torch
 
 from rnnglm.rnng.model import Rnng
@@ -12,10 +14,24 @@ from rnnglm.vocabulary import Vocabulary
 from treebanks import Tree
 
 
-def random_rnng(words="abc", labels="XY", **config):
+class Spelt(Vocabulary):
+    """The word b is two pieces, and c is three."""
+
+    is_open = True
+
+    def __init__(self):
+        super().__init__(["a", "b", "c", "+"], classes=())
+        self.final_count = 3
+
+    def encode(self, words):
+        return [x for word in words for x in {"a": [0], "b": [3, 1], "c": [3, 3, 2]}[word]]
+
+
+def random_rnng(words="abc", labels="XY", pieces=False, **config):
     """In double precision, with weights large enough for every part to matter."""
     torch.manual_seed(0)
-    model = Rnng(RnngConfig(**{"size": 6, **config}), Vocabulary(words), list(labels)).double()
+    vocabulary = Spelt() if pieces else Vocabulary(words)
+    model = Rnng(RnngConfig(**{"size": 6, **config}), vocabulary, list(labels)).double()
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter, std=0.4)
     return model.eval()
@@ -46,51 +62,99 @@ def last_state(layers, vectors):
 
 def compose(model, label, children):
     size = model.config.size
+    if model.config.composition == "attention":
+        own, last = model.attention, len(children) - 1
+        scores = [
+            child @ own.queries[label] / size**0.5
+            + own.positions[label, 0, min(place, 3)]
+            + own.positions[label, 1, min(last - place, 3)]
+            for place, child in enumerate(children)
+        ]
+        mean = torch.stack(scores).softmax(0) @ torch.stack(children)
+        gate = own.gate(torch.cat([own.labels[label], mean])).sigmoid()
+        return gate * own.labels[label] + (1 - gate) * mean
+    label = model.label_embedding.weight[label]
     forward, _ = model.composition(torch.stack([label, *children]))
     # The reverse direction reads from the end, so the label goes last.
     backward, _ = model.composition(torch.stack([*children, label]))
     return model.composition_output(torch.cat([forward[-1, :size], backward[0, size:]])).relu()
 
 
+def actions_of(model, tree):
+    if model.config.strategy == "top-down":
+        return tree.actions()
+
+    def walk(node):
+        if isinstance(node, str):
+            return [("GEN", node)]
+        first, *others = map(walk, node)
+        return [*first, ("NT", node.label()), *chain(*others), ("REDUCE", "")]
+
+    return [*walk(nltk.Tree.fromstring(str(tree))), ("REDUCE", "")]
+
+
 def log_joint(model, tree):
-    return prefix_log_prob(model, tree.actions())
+    return prefix_log_prob(model, actions_of(model, tree))
+
+
+class Item(NamedTuple):
+    """A word, a constituent or an open label on the stack."""
+
+    vectors: list
+    unary_chain: int = 0
+    label: int | None = None
 
 
 def prefix_log_prob(model, actions):
-    config = model.config
+    config, in_order = model.config, model.config.strategy == "in-order"
     stack, words, moves = [], [], []
-    # For each open constituent: its place on the stack, and the unary chain of each child.
-    opened = []
     total = 0
-    for kind, value in actions:
-        features = last_state(model.readers["stack"], stack)
-        if config.conditioning == "full":
-            features = features + last_state(model.readers["words"], words)
-            features = features + last_state(model.readers["moves"], moves)
-        chains = opened[-1][1] if opened else []
-        may_reduce = len(chains) > 1 or (len(chains) == 1 and chains[0] < config.max_unary)
-        legal = [bool(opened), may_reduce] + [len(opened) < config.max_open] * len(model.labels)
-        move = {"GEN": 0, "REDUCE": 1}.get(kind) if kind != "NT" else 2 + model.labels.index(value)
-        assert legal[move]
-        logits = model.move_output(features)
-        total = total + logits[move] - logits[torch.tensor(legal)].logsumexp(0)
 
-        if kind == "NT":
-            opened.append((len(stack), []))
-            stack.append(model.label_embedding.weight[move - 2])
-        elif kind == "GEN":
-            [token] = model.vocabulary.encode([value])
-            total = total + (model.words.weight @ features + model.words.bias).log_softmax(0)[token]
-            words.append(model.words.embed(torch.tensor([token]))[0])
-            stack.append(words[-1])
-            chains.append(0)
-        else:
-            place, _ = opened.pop()
-            stack[place:] = [compose(model, stack[place], stack[place + 1 :])]
-            if opened:
-                opened[-1][1].append(chains[0] + 1 if len(chains) == 1 else 1)
+    def features():
+        found = last_state(model.readers["stack"], [x for item in stack for x in item.vectors])
+        if config.conditioning == "full":
+            found = found + last_state(model.readers["words"], words)
+            found = found + last_state(model.readers["moves"], moves)
+        return found
+
+    def remember(move):
         if config.conditioning == "full":
             moves.append(model.move_embedding.weight[move])
+
+    for kind, value in actions:
+        opened = [place for place, item in enumerate(stack) if item.label is not None]
+        start = opened[-1] - in_order if opened else len(stack)
+        children = [item for item in stack[start:] if item.label is None]
+        chain_if_closed = children[0].unary_chain + 1 if len(children) == 1 else 1
+        may_gen, may_open = bool(opened), len(opened) < config.max_open
+        may_reduce = bool(children) and chain_if_closed <= config.max_unary
+        if in_order:
+            may_gen |= not stack
+            may_open &= bool(stack) and stack[-1].label is None
+            may_reduce |= len(stack) == 1 and stack[0].unary_chain > 0
+        legal = [may_gen, may_reduce] + [may_open] * len(model.labels)
+        move = {"GEN": 0, "REDUCE": 1}.get(kind) if kind != "NT" else 2 + model.labels.index(value)
+        assert legal[move]
+        logits = model.move_output(state := features())
+        total = total + logits[move] - logits[torch.tensor(legal)].logsumexp(0)
+
+        if kind == "GEN":
+            stack.append(Item([]))
+            for piece, token in enumerate(model.vocabulary.encode([value])):
+                logits = model.words.weight @ (features() if piece else state) + model.words.bias
+                total = total + logits.log_softmax(0)[token]
+                words.append(model.words.embed(torch.tensor([token]))[0])
+                stack[-1].vectors.append(words[-1])
+                remember(move)
+            continue
+        if kind == "NT":
+            stack.append(Item([model.label_embedding.weight[move - 2]], label=move - 2))
+        elif opened:
+            vectors = [vector for child in children for vector in child.vectors]
+            stack[start:] = [
+                Item([compose(model, stack[opened[-1]].label, vectors)], chain_if_closed)
+            ]
+        remember(move)
     return total
 
 
@@ -116,3 +180,17 @@ def all_trees(words, labels, max_open, max_unary):
         return found
 
     return [Tree(tuple(words), phrases) for phrases in constituents(0, len(words), max_open)]
+
+
+def trees_within_caps(model, words):
+    config = model.config
+    if config.strategy == "top-down":
+        return all_trees(words, model.labels, config.max_open, config.max_unary)
+
+    def most_open(tree):
+        return max(
+            accumulate({"NT": 1, "REDUCE": -1, "GEN": 0}[x] for x, _ in actions_of(model, tree))
+        )
+
+    trees = all_trees(words, model.labels, len(words) * config.max_unary, config.max_unary)
+    return [tree for tree in trees if most_open(tree) <= config.max_open]

@@ -7,7 +7,7 @@ from itertools import islice, product
 import numpy as np
 import pytest
 import torch
-from reference import all_trees, log_joint, random_rnng, random_tree
+from reference import log_joint, random_rnng, random_tree, trees_within_caps
 from scipy.stats import chisquare
 
 from rnnglm.rnng.engine import Engine
@@ -22,9 +22,12 @@ CONFIGS = [
     {"conditioning": "stack", "layers": 1},
     {"conditioning": "stack", "layers": 3, "max_open": 4, "max_unary": 4},
     {"conditioning": "full", "layers": 2},
+    {"composition": "attention", "pieces": True, "layers": 1},
+    {"strategy": "in-order", "pieces": True, "layers": 1, "max_open": 4, "max_unary": 4},
 ]
 BATCHES = {
     "random": [random_tree(random.Random(seed)) for seed in range(12)],
+    "wide": parse_trees("(X a (Y a b c a b (X c a) a b c a) b)"),
     "nothing to compose": [Tree(("a",), (("X", 0, 1),))],
     "shared parts": parse_trees("(X (Y a b) (Y a b) c) (X (Y a b) (Y a b) c) (X (Y a b c) a)"),
 }
@@ -58,9 +61,10 @@ def test_single_precision_at_full_width_equals_the_reference():
     np.testing.assert_allclose(fast, slow, rtol=1e-6)
 
 
-def test_masks_at_tight_caps_equal_the_reference():
-    trees = random.Random(0).sample(all_trees("abc", "XY", 3, 2), 30)
-    assert_equal_to_reference(random_rnng(max_open=3, max_unary=2), trees)
+@pytest.mark.parametrize(("strategy", "max_open"), [("top-down", 3), ("in-order", 1)])
+def test_masks_at_tight_caps_equal_the_reference(strategy, max_open):
+    model = random_rnng(max_open=max_open, max_unary=2, strategy=strategy)
+    assert_equal_to_reference(model, random.Random(0).sample(trees_within_caps(model, "abc"), 20))
 
 
 def test_gradients_under_dropout_equal_finite_differences():
@@ -108,13 +112,14 @@ def test_equal_subtrees_and_stacks_are_held_once():
     assert len(forest.sources) == 11  # The start, and every action but the last.
 
 
-def test_generated_trees_have_the_frequencies_that_scoring_gives():
+@pytest.mark.parametrize("strategy", ["top-down", "in-order"])
+def test_generated_trees_have_the_frequencies_that_scoring_gives(strategy):
     """This also shows that the model's probabilities are normalised."""
-    model = random_rnng(words="a", max_open=2, max_unary=1, conditioning="full")
+    model = random_rnng(words="a", max_open=2, max_unary=1, strategy=strategy)
     sentences = [words for n in (1, 2) for words in product(["a", "<unk>"], repeat=n)]
-    known = [model.encode(tree) for words in sentences for tree in all_trees(words, "XY", 2, 1)]
+    known = [model.encode(tree) for words in sentences for tree in trees_within_caps(model, words)]
     draws = 20_000
-    steps = islice(generate(Engine(model), np.zeros(draws, int), np.random.default_rng(0)), 9)
+    steps = islice(generate(Engine(model), np.zeros(draws, int), np.random.default_rng(0)), 10)
     drawn = Counter(tuple(derivation) for ended in steps for derivation in ended)
     observed = np.array([drawn[tuple(derivation)] for derivation in known])
     expected = draws * np.exp(log_probs(model, known))
@@ -125,7 +130,8 @@ def test_generated_trees_have_the_frequencies_that_scoring_gives():
     )
 
 
-def test_decoding_undoes_encoding():
-    model = random_rnng()
+@pytest.mark.parametrize("config", CONFIGS[2:])
+def test_decoding_undoes_encoding(config):
+    model = random_rnng(**config)
     for tree in BATCHES["random"]:
         assert model.decode(model.encode(tree), tree.words) == tree

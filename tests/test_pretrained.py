@@ -145,3 +145,15 @@ def test_an_encoder_is_named_in_the_folder_and_used_again(tiny_bert, folder, tre
     assert np.isfinite(samplers.perplexity(folder, ["we sank"], proposal="crf").perplexity)
     refusal = run("proposal", "fit", folder, *options, "--encoder", folder, status=1)
     assert "cannot be loaded" in refusal.stderr
+
+
+def test_an_encoder_is_refused_as_a_language_model(tiny_bert, tmp_path):
+    with pytest.raises(InputError, match="lacks weights"):
+        rnnglm.load(f"hf:{tiny_bert}")
+    config = transformers.AutoConfig.from_pretrained(tiny_bert, initializer_range=0.5)
+    transformers.BertForMaskedLM(config).save_pretrained(tmp_path)
+    transformers.AutoTokenizer.from_pretrained(tiny_bert, eos_token="[SEP]").save_pretrained(
+        tmp_path
+    )
+    with pytest.raises(InputError, match="not causal"):
+        rnnglm.load(f"hf:{tmp_path}")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from enumeration import CASES, CHECKS, enumerated
+from enumeration import CASES, CHECKS, VARIANTS, enumerated
 from scipy.special import log_softmax, logsumexp
 
 import rnnglm
@@ -30,6 +30,21 @@ KINDS = ["guided", "pcfg", "discriminative", "crf"]
 @pytest.mark.parametrize("case", CASES, ids=str)
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_passes(kind, case, check):
+    check(getattr(enumerated(*case), kind)(), enumerated(*case))
+
+
+@pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.parametrize(
+    ("kind", "case"),
+    [
+        *(("guided", x) for x in VARIANTS),
+        ("pcfg", VARIANTS[2]),
+        ("discriminative", VARIANTS[1]),
+        ("crf", VARIANTS[1]),
+    ],
+    ids=str,
+)
+def test_each_kind_passes_on_variant_rnngs(kind, case, check):
     check(getattr(enumerated(*case), kind)(), enumerated(*case))
 
 
@@ -116,8 +131,7 @@ def test_the_guide_is_trained_on_the_q_that_it_samples():
         gains = model.tensor(log_gains_along(proposal.grammar, derivations))
         walk = Walk(model.transitions, derivations)
         steps = proposal.guide.follow(model, walk, seen._replace(log_gains=gains))
-    words = np.array(model.vocabulary.tokens)
-    trees = [model.decode(each, words[each[each < len(words)]].tolist()) for each in derivations]
+    trees = [model.decode(each, model.spell(each)) for each in derivations]
     assert len(trees) > 10
     np.testing.assert_allclose(np.bincount(walk.derivations, steps), proposal.log_q(trees), 1e-5)
 
@@ -147,7 +161,7 @@ def test_the_pcfgs_chart_equals_the_sum_over_its_trees(words, max_unary):
         ratios = np.where(moves == GEN, tables.word_ratios[states, classes], 1)
         joints.append(np.log(tables.move_probs[states, moves] * ratios).sum())
 
-    text = Text([case.model.vocabulary.encode(words)])
+    text = Text.of(case.model.vocabulary, [case.sentence])
     ahead = Lookahead(grammar, text)
     outlook = ahead.look(Rows(places=text.starts, **ahead.start(text.starts)))
     first_moves = case.model.transitions.moves(np.array([each[0] for each in case.derivations]))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from enumeration import CASES, enumerated
+from enumeration import CASES, VARIANTS, enumerated
 from reference import prefix_log_prob, random_rnng
 
 import rnnglm
@@ -24,7 +24,7 @@ def run_filter(case, particles, repeats=1, sentence=None):
     return collect(filter_particles(case.guided(), sentences, particles, np.random.default_rng(0)))
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize("case", CASES + VARIANTS, ids=str)
 def test_with_room_for_every_tree_the_filter_is_exact(case):
     case = enumerated(*case)
     [found], sampling = run_filter(case, 10**15)
@@ -34,7 +34,7 @@ def test_with_room_for_every_tree_the_filter_is_exact(case):
 
 
 @pytest.mark.parametrize("particles", [2, 10])
-@pytest.mark.parametrize("case", CASES[1:], ids=str)
+@pytest.mark.parametrize("case", CASES[1:] + VARIANTS[1:], ids=str)
 def test_the_filter_is_unbiased_even_with_very_few_particles(case, particles):
     case = enumerated(*case)
     found, sampling = run_filter(case, particles, repeats=3000)
@@ -60,7 +60,7 @@ def test_thinning_keeps_each_row_with_its_mass_as_the_chance():
     assert all({0, 2, 4} & set(rows) for rows in kept)
 
 
-@pytest.mark.parametrize("case", [CASES[1], CASES[4]], ids=str)
+@pytest.mark.parametrize("case", [CASES[1], CASES[4], VARIANTS[1]], ids=str)
 def test_dropping_dead_states_changes_nothing(case, monkeypatch):
     case, sentence = enumerated(*case), Sentence(tuple("abcabbcacabcab"))
     plenty, _ = run_filter(case, 30, 5, sentence)
@@ -78,7 +78,7 @@ def test_dropping_dead_states_changes_nothing(case, monkeypatch):
     np.testing.assert_allclose(scarce, plenty, rtol=1e-12)
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize("case", CASES + VARIANTS, ids=str)
 def test_a_wide_beam_finds_every_tree_and_a_narrow_one_gives_a_bound(case):
     case = enumerated(*case)
     wide, narrow = (
@@ -109,7 +109,7 @@ def test_pruning_by_bounds_loses_nothing_from_the_word_beam(case, word_beam, mon
     monkeypatch.setattr(layers, "_CPU_BLOCK_WORDS", 2)
     case = enumerated(*case)
     model, words = case.model, case.sentence.words
-    text = Text([model.vocabulary.encode(each) for each in ("cc", words)])
+    text = Text.of(model.vocabulary, [Sentence(("c", "c")), case.sentence])
     beam = BeamSearch(model, text, 10**5, word_beam)
     rows = beam.trees()
     rows = rows.select(text.sentences[rows["places"]] == 1)

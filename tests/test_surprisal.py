@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
-from enumeration import CASES, enumerated
+from enumeration import CASES, VARIANTS, enumerated
 from reference import prefix_log_prob
 from scipy.special import logsumexp
 from scipy.stats import chisquare
@@ -24,17 +24,19 @@ WIDE = {"beam": 10**5, "word_beam": 10**5}
 
 @cache
 @torch.no_grad()
-def exact_log_prefixes():
+def exact_log_prefixes(case=CASE):
     """Tries every action after every history, with no thought of the words to come."""
-    case = enumerated(*CASE)
+    case = enumerated(*case)
     histories, sums = [()], []
+    # With so many open, REDUCE would end the sentence.
+    last = case.model.config.strategy == "top-down"
     for word in case.sentence.words:
         taken = {}
         while histories:
             history = histories.pop()
             kinds = Counter(kind for kind, _ in history)
-            closing = [("REDUCE", "")] * (kinds["NT"] - kinds["REDUCE"] > 1)
-            for action in [("GEN", word), ("NT", "X"), ("NT", "Y"), *closing]:
+            closing = [("REDUCE", "")] * (kinds["NT"] - kinds["REDUCE"] > last)
+            for action in [("GEN", word), *(("NT", x) for x in case.labels), *closing]:
                 with suppress(AssertionError):  # The reference refuses an illegal action.
                     log_prob = prefix_log_prob(case.model, longer := (*history, action)).item()
                     if action[0] == "GEN":
@@ -47,9 +49,11 @@ def exact_log_prefixes():
 
 
 @pytest.mark.parametrize("search", [WIDE, {"particles": 999_999}], ids=["beam", "particles"])
-def test_a_wide_search_gives_the_enumerated_surprisals(search):
-    found = rnnglm.surprisal(enumerated(*CASE).model, ["c", "a b c", "a b", "a c"], **search)
-    expected = -np.diff(exact_log_prefixes(), prepend=0) / np.log(2)
+@pytest.mark.parametrize("case", [CASE, VARIANTS[0], ("bc", "X", 2, 2, *VARIANTS[2][4:])], ids=str)
+def test_a_wide_search_gives_the_enumerated_surprisals(case, search):
+    text = ["c", " ".join(case[0]), "a b a", "a c"]
+    found = rnnglm.surprisal(enumerated(*case).model, text, **search)
+    expected = -np.diff(exact_log_prefixes(case), prepend=0) / np.log(2)
     np.testing.assert_allclose(found.bits[1], expected, atol=1e-4)
 
 
@@ -117,8 +121,9 @@ def check_frequencies(drawn, outcomes, log_probs):
     assert chisquare(observed, expected).pvalue > 1e-3
 
 
-def test_an_rnng_continues_a_prefix_with_its_posterior_trees():
-    case = enumerated("ab", "XY", 2, 2, "full")
+@pytest.mark.parametrize("case", [("ab", "XY", 2, 2, "full"), VARIANTS[0]], ids=str)
+def test_an_rnng_continues_a_prefix_with_its_posterior_trees(case):
+    case = enumerated(*case)
     drawn = rnnglm.generate(case.model, prefix="a b", max_words=2, count=500)
     check_frequencies(drawn, case.trees, case.log_p)
 

@@ -170,7 +170,7 @@ def test_dev_trees_with_unseen_labels_are_left_out_aloud(train, treebank, caplog
         ("proposal-guided.safetensors", lambda data: b"", "guided.safetensors: missing or damaged"),
         ("vocabulary.json", lambda data: data[:20], "vocabulary.json: missing or damaged"),
         ("model.json", lambda data: b"[]", "model.json: missing or damaged"),
-        ("model.json", lambda data: data.replace(b'version": 2', b'version": 9'), "Upgrade"),
+        ("model.json", lambda data: data.replace(b'version": 3', b'version": 9'), "Upgrade"),
     ],
 )
 def test_a_damaged_folder_names_the_file(name, damage, message, trained, treebank, tmp_path):

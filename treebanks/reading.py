@@ -37,27 +37,12 @@ class Line(NamedTuple):
 
 def read_lines(source: Input, options: ReadOptions | None, raw: bool) -> list[Line | None]:
     """As `read_sentences`, with None for each blank line of plain text. `raw` text is tokenized."""
-    options, lines = options or ReadOptions(), list[Sentence | None]()
-    if not isinstance(source, str | os.PathLike):
-        for item in source:
-            words = split_words(item) if isinstance(item, str) else item.words
-            lines.append(Sentence(words) if words else None)
-    elif isinstance(source, str) and is_preset(source):
-        lines += read_preset(source, options)
-    else:
-        for document in read_documents(os.fspath(source), options.encoding):
-            found = _read_document(document, replace(options, format="text") if raw else options)
-            if found and isinstance(found[0], Tree):
-                lines += found
-            elif document.text:
-                by_line = {each.origin.line: each for each in found if each.origin}
-                lines += map(by_line.get, range(1, document.text[:-1].count("\n") + 2))
-    if not any(lines):
-        raise InputError("no sentences found", source if isinstance(source, str) else None)
-    return [_line(each, raw) if each else None for each in lines]
+    options = options or ReadOptions()
+    lines = _read_all(source, replace(options, format="text") if raw else options, Sentence)
+    return [line_of(each, raw) if each else None for each in lines]
 
 
-def _line(sentence: Sentence, raw: bool) -> Line:
+def line_of(sentence: Sentence, raw: bool) -> Line:
     if not raw:
         return Line(sentence, sentence.words)
     text = " ".join(sentence.words)
@@ -70,18 +55,28 @@ def parse_trees(text: str, options: ReadOptions | None = None) -> list[Tree]:
     return read_brackets(Document("<string>", text), options or ReadOptions())
 
 
-def _read(source: Input, options: ReadOptions, kind: type[Item]) -> list[Item]:
-    found: list[Sentence] = []
+def _read_all(source: Input, options: ReadOptions, kind: type[Sentence]) -> list[Sentence | None]:
+    """None stands for a blank line."""
+    found: list[Sentence | None] = []
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     if not isinstance(source, str | os.PathLike):
-        found += (Sentence(split_words(s)) if isinstance(s, str) else s for s in source)
+        found += (_from_text(each) if isinstance(each, str) else each for each in source)
     elif isinstance(source, str) and is_preset(source):
         found += read_preset(source, options)
     else:
         for document in read_documents(os.fspath(source), options.encoding):
             found += _read_document(document, options)
-    if not found:
+    if not any(found):
         raise InputError(f"no {kind.__name__.lower()}s found", name)
+    return found
+
+
+def _read(source: Input, options: ReadOptions, kind: type[Item]) -> list[Item]:
+    lines = _read_all(source, options, kind)
+    found = list(filter(None, lines))
+    # Results for a list go by position, so skipping an item would shift them.
+    if len(found) < len(lines) and not isinstance(source, str | os.PathLike):
+        raise InputError(f"item {lines.index(None)} of the list has no words")
     items = [item for item in found if isinstance(item, kind)]
     if len(items) < len(found):
         stray = next(item for item in found if not isinstance(item, kind))
@@ -92,7 +87,7 @@ def _read(source: Input, options: ReadOptions, kind: type[Item]) -> list[Item]:
     return items
 
 
-def _read_document(document: Document, options: ReadOptions) -> Sequence[Sentence]:
+def _read_document(document: Document, options: ReadOptions) -> Sequence[Sentence | None]:
     if options.format == "sinica" or (
         options.format == "auto" and looks_like_sinica(document.text)
     ):
@@ -101,5 +96,10 @@ def _read_document(document: Document, options: ReadOptions) -> Sequence[Sentenc
         options.format == "auto" and looks_like_brackets(document.text)
     ):
         return read_brackets(document, options)
-    lines = enumerate(map(split_words, document.text.split("\n")), start=1)
-    return [Sentence(words, origin=Origin(document.name, line)) for line, words in lines if words]
+    lines = document.text.removesuffix("\n").split("\n") if document.text else []
+    return [_from_text(line, Origin(document.name, number)) for number, line in enumerate(lines, 1)]
+
+
+def _from_text(line: str, origin: Origin | None = None) -> Sentence | None:
+    words = split_words(line)
+    return Sentence(words, origin=origin) if words else None

@@ -85,8 +85,7 @@ def _follow(model: LanguageModel, sentences: Sequence[Sentence]) -> list[np.ndar
         own = [examples[index] for index in batch]
         steps = np.split(model.step_log_probs(own).cpu().numpy(), np.cumsum(list(map(len, own))))
         for index, symbols, log_probs in zip(batch, own, steps, strict=False):
-            is_word = symbols < len(model.vocabulary)
-            results[index] = np.bincount(is_word.cumsum() - is_word, log_probs)
+            results[index] = np.bincount(model.word_of_each(symbols), log_probs)
     return [results[index] for index in range(len(examples))]
 
 
@@ -106,7 +105,8 @@ def _search(
         search.trees()
         # Chance can lift an estimate just above that of its own prefix.
         prefixes = (np.minimum.accumulate([0, *search.log_prefixes[path]]) for path in text.paths)
-        return list(map(np.diff, prefixes))
+        owners = (model.word_of_each(np.array([*tokens[index], 0])) for index in batch)
+        return list(map(np.bincount, owners, map(np.diff, prefixes)))
 
     # Sentences that begin alike share a batch, and so both the work and its chance errors.
     order = np.array(sorted(range(len(tokens)), key=tokens.__getitem__))

@@ -2,28 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from itertools import chain
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from rnnglm.models.layers import TiedWords, start_from_frequencies
-from rnnglm.settings import ModelConfig, TrainingSettings
+from rnnglm.settings import ModelConfig, Settings, TrainingSettings
 from rnnglm.vocabulary import Vocabulary
 from treebanks import Sentence
 
 
 class LanguageModel(nn.Module, ABC):
     name: ClassVar[str]
-    config_type: ClassVar[type[ModelConfig]] = ModelConfig
+    config_type: ClassVar[type[Settings]] = ModelConfig
     settings_type: ClassVar[type[TrainingSettings]] = TrainingSettings
     uses_trees: ClassVar[bool] = False
     """True if the model gives p(tree, sentence) and not p(sentence)."""
 
-    words: TiedWords
-
-    def __init__(self, config: ModelConfig, vocabulary: Vocabulary) -> None:
+    def __init__(self, config: Settings, vocabulary: Vocabulary) -> None:
         super().__init__()
         self.config = config
         self.vocabulary = vocabulary
@@ -37,17 +36,22 @@ class LanguageModel(nn.Module, ABC):
         """The constructor's further arguments, which are saved with the model as JSON."""
         return {}
 
-    def start_from(self, symbols: np.ndarray) -> None:
-        """Initialise the output biases from all the symbols of the training data."""
-        start_from_frequencies(self.words.bias, symbols[symbols < len(self.words.bias)])
-
     @abstractmethod
     def encode(self, sentence: Sentence) -> np.ndarray:
         """The example as symbols. Raises `InputError` if the model cannot generate it."""
 
+    def spell(self, symbols: np.ndarray) -> list[str]:
+        """The words among these symbols."""
+        return self.vocabulary.decode(symbols[symbols < len(self.vocabulary)].tolist())
+
     @abstractmethod
     def step_log_probs(self, batch: Sequence[np.ndarray]) -> Tensor:
         """The log probability of each symbol of each encoded example, end to end: [symbols]."""
+
+    def word_of_each(self, symbols: np.ndarray) -> np.ndarray:
+        """Which word pays for each symbol of an example. Those after the last are its ending."""
+        ends_word = symbols < self.vocabulary.final_count
+        return ends_word.cumsum() - ends_word
 
     def forward(self, batch: Sequence[np.ndarray]) -> Tensor:
         """The log probability of each encoded example, in nats: [batch]."""
@@ -55,8 +59,12 @@ class LanguageModel(nn.Module, ABC):
         return self.sum_by_example(self.step_log_probs(batch), examples, len(batch))
 
     @property
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters())
+
+    @property
     def device(self) -> torch.device:
-        return self.words.bias.device
+        return next(chain(self.parameters(), self.buffers())).device
 
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.device)
@@ -65,3 +73,54 @@ class LanguageModel(nn.Module, ABC):
         """Add up [steps] into [count], in double precision, since sentences can be long."""
         totals = torch.zeros(count, dtype=torch.float64, device=self.device)
         return totals.index_add(0, self.tensor(examples), log_probs.double())
+
+
+class NeuralModel(LanguageModel):
+    """One that learns by gradient descent."""
+
+    words: TiedWords
+
+    def start_from(self, symbols: np.ndarray) -> None:
+        """Initialise the output biases from all the symbols of the training data."""
+        start_from_frequencies(self.words.bias, symbols[symbols < len(self.words.bias)])
+
+    @property
+    def device(self) -> torch.device:
+        """Searches ask at every step, and walking the parameters is slow."""
+        return self.words.bias.device
+
+
+class Decoder(Protocol):
+    """A linear model at work on some rows, one token at a time."""
+
+    def step(self, tokens: np.ndarray) -> Tensor:
+        """From each row's latest token, at first the boundary, to logits: [rows, symbols]."""
+
+    def keep(self, rows: np.ndarray) -> None:
+        """Go on with these rows, which may repeat."""
+
+
+class LinearModel(LanguageModel):
+    """Predicts a sentence's tokens from left to right, and then a boundary."""
+
+    @property
+    def boundary(self) -> int:
+        return len(self.vocabulary)
+
+    def encode(self, sentence: Sentence) -> np.ndarray:
+        return np.array([*self.vocabulary.encode(sentence.words), self.boundary], dtype=np.int32)
+
+    @abstractmethod
+    def decoder(self) -> Decoder: ...
+
+
+class Padded:
+    """A batch of linear examples. `targets`, `examples` and `steps` are [symbols]."""
+
+    def __init__(self, batch: Sequence[np.ndarray]) -> None:
+        lengths = np.array([len(example) for example in batch])
+        self.count, self.longest = len(batch), int(lengths.max())
+        self.examples, self.steps = np.nonzero(np.arange(self.longest) < lengths[:, None])
+        self.targets = np.concatenate(batch, dtype=np.int64)
+        # Each sentence ends in the boundary, so a shift also puts it before each sentence.
+        self.inputs = np.roll(self.targets, 1)

@@ -69,6 +69,13 @@ class TiedWords(nn.Module):
         vectors = self.weight.index_select(0, words) * _INPUT_SCALE
         return dropout(vectors, self.word_dropout, self.training, (len(words), 1))
 
+    def embed_all(self, words: np.ndarray) -> Tensor:
+        """[...] -> [..., size]. A word that is blanked is so wherever it stands."""
+        distinct, rows = (
+            torch.from_numpy(x).to(self.bias.device) for x in np.unique(words, return_inverse=True)
+        )
+        return nn.functional.embedding(rows, self.embed(distinct))
+
     def logits(self, features: Tensor) -> Tensor:
         """[rows, size] -> [rows, vocabulary]"""
         return torch.addmm(self.bias, features, self.weight.T)

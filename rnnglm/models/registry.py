@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 MODELS = {
     "rnng": "rnnglm.rnng.model:Rnng",
     "lstm": "rnnglm.models.lstm:LstmModel",
+    "transformer": "rnnglm.models.transformer:TransformerModel",
+    "ngram": "rnnglm.models.ngram:NgramModel",
 }
 
 

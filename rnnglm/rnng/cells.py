@@ -141,7 +141,7 @@ class CompositionPlan:
         return sorted({*self.schedules[0].levels, *self.schedules[1].levels, *self.closings})
 
 
-class Composer(torch.autograd.Function):
+class BiLstmLevels(torch.autograd.Function):
     """Composes nested constituents: relu(W [forward; backward] + b) over label and children.
 
     Each direction advances as soon as its next child is ready, so all the constituents of a

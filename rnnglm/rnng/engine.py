@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from rnnglm.models.layers import dropout, input_projection, recurrent_weight
-from rnnglm.rnng.cells import Closing, Composer, CompositionPlan, TrieLayer
+from rnnglm.rnng.cells import TrieLayer
 from rnnglm.rnng.forest import Forest
 from rnnglm.rnng.store import LayerStates, Store
 from rnnglm.rnng.transitions import GEN
-from rnnglm.rnng.trie import Trie, split_by_level
+from rnnglm.rnng.trie import Trie
 
 if TYPE_CHECKING:
     from rnnglm.rnng.model import Rnng
@@ -44,12 +44,10 @@ class Engine:
 
     def __init__(self, model: "Rnng") -> None:
         self.model = model
-        self.forest = Forest(model.transitions)
+        self.forest = Forest.of(model.transitions)
         zero = model.words.bias.new_zeros(1, model.config.size)
         self._constituents = Store(zero[:0])
-        self._directions = (LayerStates(zero), LayerStates(zero))
-        both = (input_projection(model.composition, direction) for direction in ("", "_reverse"))
-        self._composition_inputs = [torch.cat(pair) for pair in zip(*both, strict=True)]
+        self._composer, self._composed = model.composer(), 0
         self._layers = {
             name: [LayerStates(zero) for _ in layers.children()]
             for name, layers in model.readers.items()
@@ -77,8 +75,7 @@ class Engine:
         """After a `compute`, free the vectors that no continuation of these states needs."""
         stacks, constituents = self.forest.forget_all_but(states)
         self._constituents.keep(constituents)
-        for direction in self._directions:
-            direction.keep(np.zeros(1, np.int64))
+        self._composer.forget()
         for name, layers in self._layers.items():
             nodes = np.unique(self._nodes_of(name, stacks))
             self._tries[name].forget_all_but(nodes.tolist())
@@ -108,7 +105,7 @@ class Engine:
     def _embed(self, elements: np.ndarray) -> Tensor:
         """Sorted, distinct elements -> [elements, size]"""
         model, transitions = self.model, self.model.transitions
-        bounds = elements.searchsorted([transitions.word_count, transitions.symbol_count])
+        bounds = elements.searchsorted([transitions.token_count, transitions.symbol_count])
         words, labels, constituents = np.split(elements, bounds)
         return torch.cat(
             [
@@ -141,48 +138,11 @@ class Engine:
             states.add(vectors, cell, schedule)
 
     def _compose(self) -> None:
-        model, forest = self.model, self.forest
-        if forest.composed == len(forest.compositions):
-            return
-        first_new = model.transitions.symbol_count + forest.composed
-        *end_nodes, levels = np.array(forest.compositions[forest.composed :]).T
-        forest.composed = len(forest.compositions)
-        tries = (forest.forward_children, forest.backward_children)
+        model, first = self.model, self._composed
+        if new := self.forest.compositions[first:]:
+            self._composed += len(new)
+            first += model.transitions.symbol_count
+            self._constituents.add(*self._composer.compose(new, first, self._embed_children))
 
-        children = [trie.new_elements() for trie in tries]
-        distinct = np.unique(np.concatenate(children))
-        known, nested = np.split(distinct, distinct.searchsorted([first_new]))
-        is_outermost = np.ones(len(levels), dtype=bool)
-        is_outermost[nested - first_new] = False
-        order = np.argsort(2 * levels + is_outermost, kind="stable")
-        ranks = np.argsort(order)
-        input_rows = np.concatenate([np.arange(len(known)), len(known) + ranks[nested - first_new]])
-        schedules = [
-            trie.schedule(input_rows[distinct.searchsorted(elements)], model.device, wanted=ends)
-            for trie, elements, ends in zip(tries, children, end_nodes, strict=True)
-        ]
-        end_rows = np.stack(
-            [s.rows(ends[order]) for s, ends in zip(schedules, end_nodes, strict=True)]
-        )
-        closings = {
-            number: Closing(places, rows.unbind(), int((~is_outermost[order[places]]).sum()))
-            for number, places, rows in split_by_level(levels, end_rows, model.device)
-        }
-        anchors = [states.anchors(s) for states, s in zip(self._directions, schedules, strict=True)]
-        plan = CompositionPlan(schedules, anchors, closings, len(levels))
-
-        lstm = model.composition
-        composed, *new_states = Composer.apply(
-            plan,
-            dropout(self._embed(known), model.config.dropout, model.training),
-            *self._composition_inputs,
-            model.composition_output.weight,
-            model.composition_output.bias,
-            lstm.weight_hh_l0,
-            lstm.weight_hh_l0_reverse,
-        )
-        self._constituents.add(composed, ranks)
-        for states, (hidden, cell), schedule in zip(
-            self._directions, new_states, schedules, strict=True
-        ):
-            states.add(hidden, cell, schedule)
+    def _embed_children(self, elements: np.ndarray) -> Tensor:
+        return dropout(self._embed(elements), self.model.config.dropout, self.model.training)

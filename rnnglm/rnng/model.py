@@ -9,17 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rnnglm.models.base import LanguageModel
+from rnnglm.models.base import NeuralModel
 from rnnglm.models.layers import TiedWords, dropout, lstm_layers, start_from_frequencies
+from rnnglm.rnng.composition import BiLstmComposer, Composer, GatedAttention
 from rnnglm.rnng.engine import Engine
-from rnnglm.rnng.transitions import GEN, Transitions
+from rnnglm.rnng.transitions import GEN, STRATEGIES, Transitions
 from rnnglm.settings import RnngConfig, RnngTrainingSettings
 from rnnglm.vocabulary import Vocabulary
 from treebanks import InputError, Sentence, Tree
 from treebanks import tree as actions
 
 
-class Rnng(LanguageModel):
+class Rnng(NeuralModel):
     """Gives p(tree, sentence). Illegal moves are masked and the rest renormalised."""
 
     name = "rnng"
@@ -32,8 +33,8 @@ class Rnng(LanguageModel):
         super().__init__(config, vocabulary)
         size = config.size
         self.labels = tuple(labels)
-        self.transitions = Transitions(
-            len(vocabulary), len(labels), config.max_open, config.max_unary
+        self.transitions: Transitions = STRATEGIES[config.strategy](
+            len(vocabulary), vocabulary.final_count, len(labels), config.max_open, config.max_unary
         )
         first_label = self.transitions.reduce_symbol + 1
         self._label_symbols = {label: first_label + i for i, label in enumerate(labels)}
@@ -42,8 +43,11 @@ class Rnng(LanguageModel):
         self.label_embedding = nn.Embedding(len(labels), size)
         nn.init.normal_(self.label_embedding.weight, std=0.5)
         # The LSTM modules only hold weights: the engine runs them over tries.
-        self.composition = nn.LSTM(size, size, bidirectional=True)
-        self.composition_output = nn.Linear(2 * size, size)
+        if config.composition == "bilstm":
+            self.composition = nn.LSTM(size, size, bidirectional=True)
+            self.composition_output = nn.Linear(2 * size, size)
+        else:
+            self.attention = GatedAttention(size, len(labels), first_label)
         self.readers = nn.ModuleDict({"stack": lstm_layers(size, config.layers)})
         if config.conditioning == "full":
             self.readers["words"] = lstm_layers(size, config.layers)
@@ -68,23 +72,25 @@ class Rnng(LanguageModel):
     def encode(self, sentence: Sentence) -> np.ndarray:
         if not isinstance(sentence, Tree):
             raise InputError("an RNNG scores trees, but this is plain text", sentence.origin)
-        self._check_caps(sentence)
-        words, reduce = iter(self.vocabulary.encode(sentence.words)), self.transitions.reduce_symbol
-        try:
-            symbols = [
-                next(words)
-                if kind == actions.GEN
-                else self._label_symbols[value]
-                if value
-                else reduce
-                for kind, value in sentence.actions()
-            ]
-        except KeyError as label:
-            raise InputError(
-                f"the model cannot generate this tree: it never saw the label {label}",
-                sentence.origin,
-            ) from None
-        return np.array(symbols, dtype=np.int32)
+        transitions, tokens = self.transitions, iter(self.vocabulary.encode(sentence.words))
+        symbols: list[int] = []
+        for kind, value in sentence.actions():
+            if kind == actions.GEN:
+                symbols.append(next(tokens))
+                while symbols[-1] >= transitions.final_count:
+                    symbols.append(next(tokens))
+            elif kind == actions.REDUCE:
+                symbols.append(transitions.reduce_symbol)
+            elif value in self._label_symbols:
+                symbols.append(self._label_symbols[value])
+            else:
+                raise InputError(
+                    f"the model cannot generate this tree: it never saw the label {value!r}",
+                    sentence.origin,
+                )
+        derivation = np.array(transitions.from_top_down(symbols), dtype=np.int32)
+        self._check_caps(sentence, derivation)
+        return derivation
 
     def encode_possible(self, trees: Sequence[Tree]) -> dict[int, np.ndarray]:
         """The derivations of those trees that the model can generate, by position."""
@@ -94,9 +100,11 @@ class Rnng(LanguageModel):
                 derivations[index] = self.encode(tree)
         return derivations
 
-    def _check_caps(self, tree: Tree) -> None:
+    def _check_caps(self, tree: Tree, derivation: np.ndarray) -> None:
+        reduce = self.transitions.reduce_symbol
+        most_open = np.where(derivation[derivation >= reduce] > reduce, 1, -1).cumsum().max()
         for found, cap, what, option in [
-            (tree.depth(), self.config.max_open, "open at once", "--max-open"),
+            (most_open, self.config.max_open, "open at once", "--max-open"),
             (tree.longest_unary_chain(), self.config.max_unary, "on one span", "--max-unary"),
         ]:
             if found > cap:
@@ -115,8 +123,15 @@ class Rnng(LanguageModel):
             else (actions.NT, self.labels[symbol - reduce - 1])
             if symbol > reduce
             else (actions.REDUCE, "")
-            for symbol in symbols.tolist()
+            for symbol in self.transitions.to_top_down(symbols.tolist())
+            if not self.transitions.final_count <= symbol < reduce
         )
+
+    def composer(self) -> Composer:
+        """For one engine."""
+        if self.config.composition == "bilstm":
+            return BiLstmComposer(self.composition, self.composition_output)
+        return self.attention
 
     def features(self, engine: Engine, states: np.ndarray) -> Tensor:
         """What both softmaxes read: [states, size]."""

@@ -16,7 +16,7 @@ _END = -1
 
 
 class Places(ABC):
-    """A *place* is before a word of a sentence, or at its end."""
+    """A *place* is before a token of a sentence, or at its end."""
 
     starts: np.ndarray
     next_words: np.ndarray
@@ -34,20 +34,22 @@ class Places(ABC):
 class Text(Places):
     """Sentences end to end."""
 
-    def __init__(self, sentences: Sequence[Tokens]) -> None:
+    def __init__(self, sentences: Sequence[Tokens], final_count: int) -> None:
+        """Tokens below `final_count` end their word."""
         self.lengths = np.array([len(words) for words in sentences])
         self.starts = (self.lengths + 1).cumsum() - self.lengths - 1
         # The rest are [places].
         self.sentences = np.arange(len(sentences)).repeat(self.lengths + 1)
-        self.words_left = (self.starts + self.lengths)[self.sentences] - np.arange(
-            len(self.sentences)
-        )
+        ends = (self.starts + self.lengths)[self.sentences]
+        self.tokens_left = ends - np.arange(len(ends))
         self.next_words = np.zeros_like(self.sentences)
-        self.next_words[self.words_left > 0] = np.concatenate(sentences)
+        self.next_words[self.tokens_left > 0] = np.concatenate(sentences)
+        words_before = np.append(0, (self.next_words[:-1] < final_count).cumsum())
+        self.words_left = words_before[ends] - words_before
 
     @staticmethod
     def of(vocabulary: Vocabulary, sentences: Iterable[Sentence]) -> "Text":
-        return Text([vocabulary.encode(each.words) for each in sentences])
+        return Text([vocabulary.encode(each.words) for each in sentences], vocabulary.final_count)
 
     def allowed(self, transitions: Transitions, shape: Shape, places: np.ndarray) -> np.ndarray:
         return transitions.completable(shape, self.words_left[places])
@@ -74,11 +76,10 @@ class Prefixes(Places):
         self.starts = self._children[: self._first_child[1]]
 
     def allowed(self, transitions: Transitions, shape: Shape, places: np.ndarray) -> np.ndarray:
-        allowed, is_end = transitions.legal(shape), self._is_end[places]
-        may_close = allowed[:, REDUCE] & (is_end | (shape.open_count > 1))
-        allowed[is_end] = False
-        allowed[:, REDUCE] = may_close
-        return allowed
+        going_on = transitions.legal(shape)
+        going_on[:, REDUCE] &= ~transitions.reduce_ends(shape)
+        ending = transitions.completable(shape, np.zeros_like(places))
+        return np.where(self._is_end[places, None], ending, going_on)
 
     def after_word(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         first = self._first_child[places]
@@ -92,6 +93,7 @@ class Walk:
 
     def __init__(self, transitions: Transitions, derivations: Sequence[np.ndarray]) -> None:
         self.moves = transitions.moves(np.concatenate(derivations, dtype=np.int64))
-        self.text = Text([each[each < transitions.word_count] for each in derivations])
+        tokens = [each[each < transitions.token_count] for each in derivations]
+        self.text = Text(tokens, transitions.final_count)
         self.derivations = np.arange(len(derivations)).repeat([len(each) for each in derivations])
         self.places = (self.moves == GEN).cumsum() - (self.moves == GEN) + self.derivations

@@ -9,10 +9,13 @@ import numpy as np
 import torch
 
 from rnnglm.folder import ModelFolder, PathLike, choose_device
+from rnnglm.models.base import NeuralModel
 from rnnglm.models.registry import model_class
 from rnnglm.progress import logger
 from rnnglm.settings import option_name
+from rnnglm.subwords import Subwords
 from rnnglm.training.corpus import Corpus
+from rnnglm.training.recorder import Recorder
 from rnnglm.training.trainer import Trainer
 from rnnglm.vocabulary import Vocabulary
 from treebanks import Input, InputError, ReadOptions, read_sentences, read_trees
@@ -59,6 +62,8 @@ class TrainingRun:
         own = {f.name: settings.pop(f.name) for f in fields(kind.config_type) if f.name in settings}
         if strays := settings.keys() - {field.name for field in fields(kind.settings_type)}:
             raise InputError(f"{option_name(min(strays))} is not a setting of the {model} model")
+        if settings.get("subwords") and (vocabulary or "min_count" in settings):
+            raise InputError("--subwords leaves no word unknown: drop --min-count and --vocabulary")
         config = kind.config_type(**own)
         self.settings = kind.settings_type(**settings)
         self.device = choose_device(device)
@@ -73,13 +78,16 @@ class TrainingRun:
 
         reader = read_trees if kind.uses_trees else read_sentences
         train_data, dev_data = reader(train, read), reader(dev, read)
-        words = Vocabulary.build(train_data, min_count=self.settings.min_count, file=vocabulary)
+        words = (
+            Subwords.learn(train_data, self.settings.subwords)
+            if self.settings.subwords
+            else Vocabulary.build(train_data, min_count=self.settings.min_count, file=vocabulary)
+        )
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(self.settings.seed)
             network = kind.for_corpus(config, words, train_data)
         train_corpus = Corpus(network, train_data, is_dev=False)
         dev_corpus = Corpus(network, dev_data, is_dev=True)
-        network.start_from(np.concatenate(train_corpus.examples))
 
         recipe = {
             "model": model,
@@ -89,9 +97,15 @@ class TrainingRun:
             **asdict(config),
             **asdict(self.settings),
         }
-        self.trainer = Trainer(
-            network.to(self.device), train_corpus, dev_corpus, self.settings, self.folder, recipe
-        )
+        network.to(self.device)
+        self.trainer: Recorder
+        if isinstance(network, NeuralModel):
+            network.start_from(np.concatenate(train_corpus.examples))
+            self.trainer = Trainer(
+                network, train_corpus, dev_corpus, self.settings, self.folder, recipe
+            )
+        else:
+            self.trainer = Recorder(network, train_corpus, dev_corpus, self.folder, recipe)
         if self.folder.checkpoint.exists():
             try:
                 self.trainer.resume()
@@ -100,9 +114,9 @@ class TrainingRun:
                     raise
         self._earlier_seconds = self.trainer.state.seconds
         self._budget = 60 * (self.settings.max_minutes or math.inf)
-        self.parameters = sum(parameter.numel() for parameter in network.parameters())
+        self.parameters = network.parameter_count
         logger.info(
-            f"{model}: {self.parameters:,} parameters, {len(words):,} word types, "
+            f"{model}: {self.parameters:,} parameters, {len(words):,} token types, "
             f"{len(train_data):,} training sentences, on {self.device}"
         )
 
@@ -120,7 +134,7 @@ class TrainingRun:
             self.trainer.run(self._started, self._budget * budget_share)
 
     def close(self) -> TrainingResult:
-        self.folder.checkpoint.unlink()
+        self.folder.checkpoint.unlink(missing_ok=True)
         state = self.trainer.state
         return TrainingResult(
             model=self.trainer.model.name,

@@ -3,19 +3,25 @@
 import copy
 import math
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import torch
 
-from rnnglm.folder import ModelFolder, read_tensors, reading, write_json, write_tensors
-from rnnglm.models.base import LanguageModel
+from rnnglm.folder import (
+    SETTINGS_BEFORE_FORMAT_3,
+    ModelFolder,
+    read_tensors,
+    reading,
+    write_tensors,
+)
+from rnnglm.models.base import NeuralModel
 from rnnglm.progress import Progress, logger
-from rnnglm.scoring import log_probs
 from rnnglm.settings import TrainingSettings, option_name
 from rnnglm.training.corpus import Corpus
 from rnnglm.training.optimizer import Optimizer, shuffled_batches
+from rnnglm.training.recorder import Recorder, TrainingState
 from treebanks import InputError
 
 # The average of the weights reaches back over about this share of the updates so far.
@@ -23,51 +29,31 @@ _AVERAGED_SHARE = 1 / 8
 _CHECKPOINT_SECONDS = 300
 
 
-@dataclass
-class TrainingState:
-    """With the weights and the optimizer, all that a resumed run needs."""
-
-    step: int = 0
-    sentences: int = 0
-    seconds: float = 0.0
-    update_seconds: float = 0.0
-    epoch_log_prob: float = 0.0
-    epoch_words: int = 0
-    finished: bool = False
-    log: list[dict[str, float]] = field(default_factory=list)
-
-    @property
-    def best(self) -> dict[str, float]:
-        return min(self.log, key=lambda entry: entry["dev_perplexity"])
-
-
-class Trainer:
+class Trainer(Recorder):
     """Each update's batch and dropout follow from the seed and the step alone, so a resumed
     run of fixed epochs ends with the same weights as an unbroken one."""
 
     def __init__(
         self,
-        model: LanguageModel,
+        model: NeuralModel,
         train: Corpus,
         dev: Corpus,
         settings: TrainingSettings,
         folder: ModelFolder,
         recipe: dict[str, Any],
     ) -> None:
-        self.model, self.train, self.dev = model.train(), train, dev
-        self.settings, self.folder, self.recipe = settings, folder, recipe
+        super().__init__(model.train(), train, dev, folder, recipe)
+        self.settings = settings
         self.average = copy.deepcopy(model).eval()
         self.steps_per_epoch = math.ceil(len(train.examples) / settings.batch_size)
         self.optimizer = Optimizer(
             model, settings.learning_rate, settings.weight_decay_for(self.steps_per_epoch)
         )
-        self.state = TrainingState()
-        self._stale_files = folder.files()
 
     def resume(self) -> None:
         with reading(self.folder.checkpoint) as path:
             tensors, notes = read_tensors(path)
-            saved_recipe = dict(notes["recipe"])
+            saved_recipe = SETTINGS_BEFORE_FORMAT_3 | notes["recipe"]
         # Outside `reading`, which would blame the checkpoint file for this refusal.
         self._check_same_run(saved_recipe)
         with reading(self.folder.checkpoint):
@@ -100,7 +86,7 @@ class Trainer:
         with Progress(f"Training {self.model.name}", self._done()) as progress:
             while not self.state.finished:
                 self._run_epoch(progress)
-                self._evaluate()
+                self._end_epoch()
                 self._save_checkpoint()
 
     def _elapsed(self) -> float:
@@ -141,29 +127,13 @@ class Trainer:
         state.epoch_words += int(self.train.words[batch].sum())
         state.update_seconds += time.monotonic() - started
 
-    def _evaluate(self) -> None:
+    def _end_epoch(self) -> None:
         state = self.state
-        dev_log_prob = log_probs(self.average, self.dev.examples).sum()
-        entry = {
-            "epoch": state.step / self.steps_per_epoch,
-            "sentences": state.sentences,
-            "seconds": self._elapsed(),
-            "train_perplexity": float(np.exp(-state.epoch_log_prob / state.epoch_words)),
-            "dev_perplexity": float(np.exp(-dev_log_prob / self.dev.words.sum())),
-        }
-        state.log.append(entry)
+        train_perplexity = float(np.exp(-state.epoch_log_prob / state.epoch_words))
         state.epoch_log_prob, state.epoch_words = 0.0, 0
-        self._clear_stale_files()
-        if entry is state.best:
-            self.folder.save(self.average, self.recipe)
-        write_json(self.folder.log, state.log)
-        epochs_since_best = entry["epoch"] - state.best["epoch"]
-        state.finished = self._done() == 1 or epochs_since_best >= self.settings.patience
-        logger.info(
-            f"Epoch {entry['epoch']:.3g}: perplexity{' with gold trees' * self.model.uses_trees} "
-            f"{entry['train_perplexity']:.2f} on train, {entry['dev_perplexity']:.2f} on dev"
-            f"{' (best)' * (entry is state.best)}"
-        )
+        epoch = state.step / self.steps_per_epoch
+        self._record(self.average, epoch, self._elapsed(), train_perplexity)
+        state.finished = self._done() == 1 or epoch - state.best["epoch"] >= self.settings.patience
 
     def _save_checkpoint(self) -> None:
         self._clear_stale_files()
@@ -177,9 +147,3 @@ class Trainer:
         notes = {"recipe": self.recipe, "state": asdict(self.state)}
         write_tensors(self.folder.checkpoint, tensors, notes)
         self._saved_at = time.monotonic()
-
-    def _clear_stale_files(self) -> None:
-        """A model being overwritten stays until there is something to put in its place."""
-        for path in self._stale_files:
-            path.unlink()
-        self._stale_files = []

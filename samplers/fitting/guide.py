@@ -55,14 +55,15 @@ def fit_guide(
         first.append(each)
         if len(drawn) >= 2 * updates or budget.done(0) > _GRAMMAR_TIME_SHARE:
             break
-    grammar = MarkovGrammar.fit(model, drawn, GUIDE_CALLS)
+    is_top_down = model.config.strategy == "top-down"
+    grammar = MarkovGrammar.fit(model, drawn, GUIDE_CALLS) if is_top_down else None
     rounds = chain((first.pop(0) for _ in range(len(first))), fresh)
     with seeded(seed):
         size = model.config.size
         guide = Guide(size, model.transitions.move_count, hidden=max(32, size // 2))
         proposal = GuidedProposal(model, guide, grammar, grammar)
         descend(guide, _losses(proposal, rounds, rng), budget, _LEARNING_RATE)
-    proposal.wide_grammar = MarkovGrammar.fit(model, drawn)
+    proposal.wide_grammar = grammar and MarkovGrammar.fit(model, drawn)
     return proposal
 
 
@@ -78,7 +79,11 @@ def _losses(
         if seen is None:
             yield None
             continue
-        log_gains = model.tensor(log_gains_along(proposal.grammar, derivations))
+        log_gains = (
+            model.tensor(log_gains_along(proposal.grammar, derivations))
+            if proposal.grammar
+            else torch.zeros_like(seen.move_log_probs)
+        )
         starts = np.cumsum([0, *map(len, derivations)])
         latest.append((derivations, seen._replace(log_gains=log_gains), starts))
         batches = [

@@ -35,9 +35,7 @@ _TREES_TO_MEASURE_REACH = 500
 
 def draw_trees(model: Rnng, count: int, rng: np.random.Generator) -> list[Tree]:
     """Trees from the RNNG, with unknown-word classes as words."""
-    tokens = np.array(model.vocabulary.tokens, dtype=object)
-    derivations = draw_derivations(model, count, rng)
-    return [model.decode(each, tokens[each[each < len(tokens)]].tolist()) for each in derivations]
+    return [model.decode(each, model.spell(each)) for each in draw_derivations(model, count, rng)]
 
 
 def common_chains(model: Rnng, trees: Sequence[Tree]) -> list[Chain]:

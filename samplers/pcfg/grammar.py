@@ -1,4 +1,4 @@
-"""A PCFG with parent annotation and first-order Markovization, in the RNNG's own moves.
+"""A PCFG with parent annotation and first-order Markovization, in a top-down RNNG's moves.
 
 A *category* is a label together with its parent's. Its children come left to right, each given
 the one before, so an open constituent is in one of three kinds of *slot*: at its start, after a
@@ -95,11 +95,13 @@ class MarkovGrammar:
         symbols = np.concatenate([np.zeros(0, np.int32), *derivations])
         frequencies = np.bincount(symbols, minlength=transitions.symbol_count)
         vectors = model.words.principal_vectors(_CLUSTERED_SIZE).double().cpu().numpy()
+        histories = _cluster(vectors, frequencies[: len(vectors)], *_HISTORY_CLASSES)
+        histories[transitions.final_count :] = histories.max() + 1  # Only GEN can follow these.
         counts = Counts(
             np.array(list(numbers)),
             np.array(sorted((numbers[a, p], x) for p, a, x in kept), np.int64).reshape(-1, 2),
             _cluster(vectors, frequencies[: len(vectors)], *_OUTCOME_CLASSES),
-            _cluster(vectors, frequencies[: len(vectors)], *_HISTORY_CLASSES),
+            histories,
             np.zeros((0, 4), np.int64),
         )
         events = Counter(MarkovGrammar(transitions, counts).events(derivations))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rnnglm.rnng.model import Rnng
 from rnnglm.rnng.search import Rows
 from rnnglm.rnng.text import Text, Walk
 from rnnglm.rnng.transitions import FIRST_NT, GEN, REDUCE
@@ -110,6 +111,31 @@ class Lookahead:
             np.arange(first, self._frame_count),
         )
         rows[self._slots], rows[self._frames] = slots, frames
+
+
+class Blind:
+    """In place of a `Lookahead` where there is no grammar: it has no opinion on any move."""
+
+    def __init__(self, move_count: int, text: Text) -> None:
+        self._move_count, self.is_charted = move_count, np.zeros(len(text.lengths), dtype=bool)
+
+    def start(self, places: np.ndarray) -> dict[str, np.ndarray]:
+        return {}
+
+    def look(self, rows: Rows) -> Outlook:
+        nothing = np.zeros((rows.count, self._move_count))
+        return Outlook(nothing + 1 / self._move_count, nothing, nothing[:, GEN])
+
+    def move(self, rows: Rows) -> None:
+        return
+
+
+def look_ahead(
+    model: Rnng, grammar: MarkovGrammar | None, text: Text, columns: str = ""
+) -> Lookahead | Blind:
+    return (
+        Lookahead(grammar, text, columns) if grammar else Blind(model.transitions.move_count, text)
+    )
 
 
 def log_gains_along(grammar: MarkovGrammar, derivations: Sequence[np.ndarray]) -> np.ndarray:

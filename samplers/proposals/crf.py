@@ -68,7 +68,8 @@ class CrfProposal(SpanProposal):
     def scores(self, sentences: Sequence[Sentence]) -> Tensor:
         model = self.model
         tokens = (np.array(model.vocabulary.encode(each.words)) for each in sentences)
-        parts = [[model.words.weight.detach()[model.tensor(each)] for each in tokens]]
+        last_pieces = (each[each < model.vocabulary.final_count] for each in tokens)
+        parts = [[model.words.weight.detach()[model.tensor(each)] for each in last_pieces]]
         if self.encoder:
             parts.append(self.encoder.vectors(sentences, remember=self.network.training))
         return self.network(

@@ -56,11 +56,11 @@ def observe(
 def read_backwards(lstm: nn.LSTM, vectors: Tensor, text: Text) -> Tensor:
     """Sums up the words after each place: [places, size] -> [places, the LSTM's size]."""
     count = len(text.lengths)
-    cells = torch.from_numpy(text.words_left * count + text.sentences).to(vectors.device)
+    cells = torch.from_numpy(text.tokens_left * count + text.sentences).to(vectors.device)
     vectors = vectors * (cells >= count)[:, None]  # No word follows a sentence's end.
     padded = vectors.new_zeros((text.lengths.max() + 1) * count, vectors.shape[1])
     states, _ = lstm(padded.index_copy(0, cells, vectors).unflatten(0, (-1, count)))
-    return states.flatten(0, 1).index_select(0, cells)  # From [words left, sentence, size].
+    return states.flatten(0, 1).index_select(0, cells)  # From [tokens left, sentence, size].
 
 
 class Guide(nn.Module):

@@ -69,10 +69,15 @@ class GuidedProposal(TransitionProposal):
     kind = "guided"
 
     def __init__(
-        self, model: Rnng, guide: Guide, grammar: MarkovGrammar, wide_grammar: MarkovGrammar
+        self,
+        model: Rnng,
+        guide: Guide,
+        grammar: MarkovGrammar | None,
+        wide_grammar: MarkovGrammar | None,
     ) -> None:
         """The guide reads `grammar`, which is small enough to run on all its training data.
-        The particle filter also consults `wide_grammar`, which knows rare constructions."""
+        The particle filter also consults `wide_grammar`, which knows rare constructions.
+        Both are top-down, so an in-order RNNG has neither."""
         super().__init__(model)
         self.guide = guide.to(model.words.weight).eval()
         self.grammar, self.wide_grammar = grammar, wide_grammar
@@ -87,7 +92,9 @@ class GuidedProposal(TransitionProposal):
     @classmethod
     def restore(cls, model: Rnng, tensors: dict[str, Tensor], notes: dict[str, Any]) -> Self:
         guide = Guide(**notes)
-        if "gain_weights" in tensors:
+        if model.config.strategy != "top-down":
+            grammar = wide_grammar = None
+        elif "gain_weights" in tensors:
             grammar, wide_grammar = (take_grammar(model, tensors, x) for x in ("grammar", "wide"))
         else:
             # Format 1 has no PCFGs. Its guide ignores the new ones, and the particles use them.

@@ -11,15 +11,15 @@ from rnnglm.rnng.model import Rnng
 from rnnglm.rnng.search import Rows
 from rnnglm.rnng.text import Text
 from samplers.pcfg.grammar import Counts, MarkovGrammar
-from samplers.pcfg.lookahead import Lookahead
+from samplers.pcfg.lookahead import look_ahead
 from samplers.proposals.stored import Saved
 from samplers.proposals.transition import Reader, Reading, TransitionProposal
 
 
 class GrammarReader(Reader):
-    def __init__(self, model: Rnng, text: Text, grammar: MarkovGrammar) -> None:
+    def __init__(self, model: Rnng, text: Text, grammar: MarkovGrammar | None) -> None:
         super().__init__(model, text)
-        self.lookahead = Lookahead(grammar, text)
+        self.lookahead = look_ahead(model, grammar, text)
 
     def start(self, places: np.ndarray) -> dict[str, np.ndarray]:
         return self.lookahead.start(places)
@@ -55,8 +55,8 @@ class PcfgProposal(TransitionProposal):
         return cls(model, take_grammar(model, tensors))
 
 
-def grammar_tensors(grammar: MarkovGrammar, key: str = "grammar") -> dict[str, Tensor]:
-    counts = grammar.counts._asdict()
+def grammar_tensors(grammar: MarkovGrammar | None, key: str = "grammar") -> dict[str, Tensor]:
+    counts = grammar.counts._asdict() if grammar else {}
     return {f"{key}.{name}": torch.from_numpy(table).int() for name, table in counts.items()}
 
 

@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 
 from rnnglm.extras import import_extra
-from rnnglm.spelling import BRACKET_NAMES
+from rnnglm.spelling import plain
 from treebanks import InputError, Sentence
 
 _WINDOW_TOKENS = 512
-_BRACKETS = {name: bracket for bracket, name in BRACKET_NAMES.items()}
 
 
 def lasting_name(name: str) -> str:
@@ -45,7 +44,7 @@ class PretrainedEncoder:
     @torch.no_grad()
     def _encode(self, sentences: list[tuple[str, ...]]) -> list[Tensor]:
         windows = self._tokenizer(
-            [[_BRACKETS.get(word, word) for word in words] for words in sentences],
+            [list(map(plain, words)) for words in sentences],
             is_split_into_words=True,
             truncation=True,
             max_length=min(_WINDOW_TOKENS, self._tokenizer.model_max_length),

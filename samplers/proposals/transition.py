@@ -136,7 +136,7 @@ class TransitionProposal(StoredProposal):
         reachable = np.array(list(derivations), dtype=np.int64)
         for batch in batches_within(costs, reachable, affordable_words(self.model)):
             distinct, own = np.unique(owners[batch], return_inverse=True)
-            text = Text([self.model.vocabulary.encode(sentences[index]) for index in distinct])
+            text = Text.of(self.model.vocabulary, (Sentence(sentences[i]) for i in distinct))
             chosen = [derivations[index] for index in batch]
             moves = self.model.transitions.moves(np.concatenate(chosen, dtype=np.int64))
             steps = np.cumsum([0, *map(len, chosen[:-1])])

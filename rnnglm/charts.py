@@ -1,0 +1,32 @@
+"""What all our charts share. matplotlib is slow to import, so import this only to draw."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+_STYLE: dict[Any, Any] = {
+    # A name with a dollar sign is not a formula, and an SVG viewer has fonts for any script.
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "axes.grid": True,
+    "grid.alpha": 0.3,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+
+
+@contextmanager
+def drawing(image: io.BytesIO, form: str, width: float, height: float) -> Iterator[Figure]:
+    """A figure that is written to `image` as the block ends. Sizes are in inches."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        if form == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(width, height), layout="constrained")
+        yield figure
+        figure.savefig(image, format=form, dpi=110)

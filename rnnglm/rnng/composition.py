@@ -1,0 +1,182 @@
+"""The two ways to turn a closed constituent's label and children into one vector."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rnnglm.models.layers import input_projection
+from rnnglm.rnng.cells import BiLstmLevels, Closing, CompositionPlan
+from rnnglm.rnng.forest import Composition
+from rnnglm.rnng.store import LayerStates
+from rnnglm.rnng.trie import Trie, split_by_level
+
+Embed = Callable[[np.ndarray], Tensor]
+"""Sorted, distinct elements -> [elements, size]"""
+# Children further than this from an edge of their constituent are alike in position.
+_MAX_DISTANCE = 3
+
+
+class Composer(Protocol):
+    def compose(
+        self, new: Sequence[Composition], first_new: int, embed: Embed
+    ) -> tuple[Tensor, np.ndarray]:
+        """The vectors of constituents numbered from `first_new`, and the row of each. They may
+        be children of one another; `embed` gives all older elements."""
+
+    def forget(self) -> None:
+        """Free whatever is kept from one call to the next."""
+
+
+class BiLstmComposer:
+    """relu(W [forward; backward] + b), where each LSTM reads the label and then the children
+    (Dyer et al. 2016). Constituents that begin or end alike share those steps."""
+
+    def __init__(self, lstm: nn.LSTM, output: nn.Linear) -> None:
+        self.lstm, self.output = lstm, output
+        zero = output.bias.new_zeros(1, lstm.hidden_size)
+        self._tries, self._states = (Trie(), Trie()), (LayerStates(zero), LayerStates(zero))
+        both = (input_projection(lstm, direction) for direction in ("", "_reverse"))
+        self._input_weights = [torch.cat(pair) for pair in zip(*both, strict=True)]
+
+    def forget(self) -> None:
+        for trie, states in zip(self._tries, self._states, strict=True):
+            trie.forget_all_but(())
+            states.keep(np.zeros(1, np.int64))
+
+    def compose(
+        self, new: Sequence[Composition], first_new: int, embed: Embed
+    ) -> tuple[Tensor, np.ndarray]:
+        device, tries = self.output.bias.device, self._tries
+        *end_nodes, levels = np.array(self._read(new, first_new)).T
+        children = [trie.new_elements() for trie in tries]
+        distinct = np.unique(np.concatenate(children))
+        known, nested = np.split(distinct, distinct.searchsorted([first_new]))
+        is_outermost = np.ones(len(levels), dtype=bool)
+        is_outermost[nested - first_new] = False
+        order = np.argsort(2 * levels + is_outermost, kind="stable")
+        ranks = np.argsort(order)
+        input_rows = np.concatenate([np.arange(len(known)), len(known) + ranks[nested - first_new]])
+        schedules = [
+            trie.schedule(input_rows[distinct.searchsorted(elements)], device, wanted=ends)
+            for trie, elements, ends in zip(tries, children, end_nodes, strict=True)
+        ]
+        end_rows = np.stack(
+            [s.rows(ends[order]) for s, ends in zip(schedules, end_nodes, strict=True)]
+        )
+        closings = {
+            number: Closing(places, rows.unbind(), int((~is_outermost[order[places]]).sum()))
+            for number, places, rows in split_by_level(levels, end_rows, device)
+        }
+        anchors = [states.anchors(s) for states, s in zip(self._states, schedules, strict=True)]
+        composed, *new_states = BiLstmLevels.apply(
+            CompositionPlan(schedules, anchors, closings, len(levels)),
+            embed(known),
+            *self._input_weights,
+            self.output.weight,
+            self.output.bias,
+            self.lstm.weight_hh_l0,
+            self.lstm.weight_hh_l0_reverse,
+        )
+        for states, (hidden, cell), schedule in zip(
+            self._states, new_states, schedules, strict=True
+        ):
+            states.add(hidden, cell, schedule)
+        return composed, ranks
+
+    def _read(self, new: Sequence[Composition], first_new: int) -> list[tuple[int, int, int]]:
+        """The nodes at which each one's two LSTMs end, and the level by which both have."""
+        (forward, backward), ends = self._tries, list[tuple[int, int, int]]()
+
+        def read(trie: Trie, elements: Iterable[int]) -> int:
+            node = 0
+            for element in elements:
+                ready = ends[element - first_new][2] if element >= first_new else 0
+                node = trie.extend(node, element, ready)
+            return node
+
+        for each in new:
+            last, first = read(forward, each), read(backward, (each[0], *each[:0:-1]))
+            ends.append((last, first, max(forward.levels[last], backward.levels[first])))
+        return ends
+
+
+class GatedAttention(nn.Module):
+    """A gate mixes the label's vector with an attention-weighted mean of the children (Kuncoro
+    et al. 2017).
+
+    Their attention also reads the parser's state. Here it reads each child's position instead,
+    so that a subtree has one vector wherever it stands, and is computed once.
+    """
+
+    def __init__(self, size: int, label_count: int, first_label: int) -> None:
+        super().__init__()
+        self.first_label = first_label
+        self.queries = nn.Parameter(torch.zeros(label_count, size))
+        # For the distance from the first child, and from the last.
+        self.positions = nn.Parameter(torch.zeros(label_count, 2, _MAX_DISTANCE + 1))
+        self.labels = nn.Parameter(torch.randn(label_count, size) / 2)
+        self.gate = nn.Linear(2 * size, size)
+
+    def forget(self) -> None:
+        return
+
+    def compose(
+        self, new: Sequence[Composition], first_new: int, embed: Embed
+    ) -> tuple[Tensor, np.ndarray]:
+        """All constituents of one height are computed together."""
+        heights: list[int] = []
+        for each in new:
+            below = [heights[child - first_new] for child in each if child >= first_new]
+            heights.append(max(below, default=-1) + 1)
+        order = np.argsort(heights, kind="stable")
+        ranks, ordered = np.argsort(order), [new[index] for index in order.tolist()]
+        labels = np.array([each[0] for each in ordered]) - self.first_label
+        counts = np.array([len(each) - 1 for each in ordered])
+        # These are [children].
+        children = np.array([child for each in ordered for child in each[1:]])
+        parents = np.arange(len(new)).repeat(counts)
+        after = counts.cumsum()[parents] - np.arange(len(parents)) - 1
+        distances = np.stack([counts[parents] - 1 - after, after]).clip(max=_MAX_DISTANCE)
+        known = np.unique(children[children < first_new])
+        rows = known.searchsorted(children)
+        rows[children >= first_new] += ranks[children[children >= first_new] - first_new]
+
+        device = self.labels.device
+        vectors = nn.functional.pad(embed(known), (0, 0, 0, len(new)))
+        own_labels = torch.from_numpy(labels).to(device)
+        columns = np.stack([rows, parents, labels[parents], *distances])
+        for _, span, level in split_by_level(np.sort(heights)[parents], columns, device):
+            first, last = parents[span.start], parents[span.stop - 1] + 1
+            own_rows, own_parents, *context = level
+            vectors[len(known) + first : len(known) + last] = self(
+                own_labels[first:last],
+                vectors.index_select(0, own_rows),
+                own_parents - first,
+                *context,
+            )
+        return vectors[len(known) :], ranks
+
+    def forward(
+        self,
+        labels: Tensor,
+        children: Tensor,
+        parents: Tensor,
+        parent_labels: Tensor,
+        from_first: Tensor,
+        from_last: Tensor,
+    ) -> Tensor:
+        """labels: [constituents]; children: [children, size]; the rest: [children]."""
+        scores = (children * self.queries.index_select(0, parent_labels)).sum(1)
+        scores = scores * children.shape[1] ** -0.5
+        scores = scores + self.positions[parent_labels, 0, from_first]
+        scores = scores + self.positions[parent_labels, 1, from_last]
+        highest = scores.new_full(labels.shape, -torch.inf)
+        highest.scatter_reduce_(0, parents, scores.detach(), "amax")
+        weights = (scores - highest[parents]).exp()[:, None]
+        own = self.labels.index_select(0, labels)
+        mean = torch.zeros_like(own).index_add(0, parents, weights * children)
+        mean = mean / weights.new_zeros(len(labels), 1).index_add(0, parents, weights)
+        return torch.lerp(mean, own, self.gate(torch.cat([own, mean], 1)).sigmoid())

@@ -1,0 +1,92 @@
+"""Judging a model on dev, logging that, and saving the best: for any way of fitting one."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rnnglm.folder import ModelFolder, write_json
+from rnnglm.models.base import LanguageModel
+from rnnglm.progress import logger
+from rnnglm.scoring import log_probs
+from rnnglm.training.corpus import Corpus
+from treebanks import InputError
+
+
+@dataclass
+class TrainingState:
+    """With the weights and the optimizer, all that a resumed run needs."""
+
+    step: int = 0
+    sentences: int = 0
+    seconds: float = 0.0
+    update_seconds: float = 0.0
+    epoch_log_prob: float = 0.0
+    epoch_words: int = 0
+    finished: bool = False
+    log: list[dict[str, float]] = field(default_factory=list)
+
+    @property
+    def best(self) -> dict[str, float]:
+        return min(self.log, key=lambda entry: entry["dev_perplexity"])
+
+
+class Recorder:
+    """On its own, it serves a model that is whole once it has counted its corpus."""
+
+    def __init__(
+        self,
+        model: LanguageModel,
+        train: Corpus,
+        dev: Corpus,
+        folder: ModelFolder,
+        recipe: dict[str, Any],
+    ) -> None:
+        self.model, self.train, self.dev = model, train, dev
+        self.folder, self.recipe = folder, recipe
+        self.state = TrainingState()
+        self._stale_files = folder.files()
+
+    def resume(self) -> None:
+        raise InputError(
+            "holds another model's unfinished run. Choose another --out, or pass --overwrite",
+            str(self.folder.path),
+        )
+
+    def run(self, started: float, budget_seconds: float) -> None:
+        state = self.state
+        state.sentences, state.update_seconds = len(self.train.examples), time.monotonic() - started
+        self._record(self.model, 1, state.update_seconds, _perplexity(self.model, self.train))
+
+    def _record(
+        self, model: LanguageModel, epoch: float, seconds: float, train_perplexity: float
+    ) -> None:
+        state = self.state
+        entry = {
+            "epoch": epoch,
+            "sentences": state.sentences,
+            "seconds": seconds,
+            "train_perplexity": train_perplexity,
+            "dev_perplexity": _perplexity(model, self.dev),
+        }
+        state.log.append(entry)
+        self._clear_stale_files()
+        if entry is state.best:
+            self.folder.save(model, self.recipe)
+        write_json(self.folder.log, state.log)
+        logger.info(
+            f"Epoch {epoch:.3g}: perplexity{' with gold trees' * model.uses_trees} "
+            f"{train_perplexity:.2f} on train, {entry['dev_perplexity']:.2f} on dev"
+            f"{' (best)' * (entry is state.best)}"
+        )
+
+    def _clear_stale_files(self) -> None:
+        """A model being overwritten stays until there is something to put in its place."""
+        for path in self._stale_files:
+            path.unlink()
+        self._stale_files = []
+
+
+def _perplexity(model: LanguageModel, corpus: Corpus) -> float:
+    return float(np.exp(-log_probs(model, corpus.examples).sum() / corpus.words.sum()))
