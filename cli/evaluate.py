@@ -16,6 +16,7 @@ from cli.options import (
     print_table,
     read_options,
     settings_options,
+    source_option,
 )
 from rnnglm.settings import BeamSettings, SamplingSettings
 
@@ -66,6 +67,7 @@ def _report(result: "rnnglm.Perplexity", per_sentence: Path | None, as_json: boo
 @click.command(epilog=INPUT_HELP)
 @click.argument("folder", metavar="DIR")
 @click.argument("text", metavar="INPUT")
+@source_option
 @settings_options(SamplingSettings)
 @click.option("--samples-file", metavar="FILE", help="Use an outside parser's samples (clab/rnng).")
 @resume_option
@@ -88,6 +90,7 @@ def perplexity(per_sentence: Path | None, as_json: bool, **options: Any) -> None
 @click.command(epilog=INPUT_HELP)
 @click.argument("model", metavar="DIR")
 @click.argument("trees", metavar="INPUT")
+@source_option
 @per_sentence_option
 @device_option
 @json_option
@@ -111,6 +114,7 @@ def score(per_sentence: Path | None, as_json: bool, **options: Any) -> None:
     multiple=True,
     help="Also write the table to this .md, .tex or .csv file. Repeat it for several.",
 )
+@source_option
 @settings_options(SamplingSettings)
 @resume_option
 @device_option

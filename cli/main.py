@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from cli import evaluate, proposal, train, treebank, use
+from cli import evaluate, proposal, train, translation, treebank, use
 from rnnglm import __version__
 from treebanks import InputError
 
@@ -63,5 +63,8 @@ for command in (
     use.parse,
     use.evalb,
     use.generate,
+    translation.annotate,
+    translation.translate,
+    translation.bleu,
 ):
     main.add_command(command)

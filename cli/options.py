@@ -17,8 +17,12 @@ INPUT_HELP = (
     "INPUT is a file, a folder, a .gz, - for stdin, or a preset such as ptb-sample:train, "
     "sinica:dev or ptb:test:FOLDER (`rnnglm treebank --help` lists them)."
 )
+ENCODING_HELP = "Of the input files, such as gb18030.  [default: UTF-8]"
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+source_option = click.option(
+    "--source", metavar="FILE", help="For a translation model: what each sentence translates."
+)
 device_option = click.option(
     "--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N."
 )
@@ -28,7 +32,7 @@ def read_options(command: Command) -> Command:
     """Adds the options of `ReadOptions`, and hands them to the command as `read`."""
     kinds = {field.name: field.type for field in dataclasses.fields(ReadOptions)}
 
-    @click.option("--encoding", help="Of the input files, such as gb18030.  [default: UTF-8]")
+    @click.option("--encoding", help=ENCODING_HELP)
     @click.option(
         "--format",
         type=click.Choice(get_args(kinds["format"])),

@@ -16,6 +16,7 @@ def proposal() -> None:
 @proposal.command(epilog=INPUT_HELP)
 @click.argument("folder", metavar="DIR")
 @click.option("--train", metavar="INPUT", help="Learn from this treebank, not the RNNG's samples.")
+@click.option("--source", metavar="FILE", help="For a translation model: training sources.")
 @settings_options(FittingSettings)
 @device_option
 @read_options

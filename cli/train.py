@@ -31,6 +31,9 @@ from rnnglm.settings import (
 @click.option("--model", type=click.Choice(list(MODELS)), required=True, help="What to train.")
 @click.option("--train", metavar="INPUT", required=True, help="Trees, or text for a linear model.")
 @click.option("--dev", metavar="INPUT", required=True, help="Held-out data for early stopping.")
+@click.option("--train-source", metavar="FILE", help="Learn to translate these lines into --train.")
+@click.option("--dev-source", metavar="FILE", help="Likewise for --dev.")
+@click.option("--parser", metavar="PARSER", help="Gives plain text its trees, as in `annotate`.")
 @click.option("--out", metavar="DIR", required=True, help="The model folder to write.")
 @click.option("--overwrite", is_flag=True, help="Replace a model that is already in DIR.")
 @click.option("--vocabulary", metavar="FILE", help="Use exactly these words, listed one per line.")
@@ -49,7 +52,8 @@ from rnnglm.settings import (
 def train(as_json: bool, **options: Any) -> None:
     """Train a model, and for an RNNG its proposal too.
 
-    If a run is interrupted, repeat the command to resume it.
+    If a run is interrupted, repeat the command to resume it. With --train-source, several
+    defaults differ from those below; docs/translation.md lists them.
     """
     import samplers
 

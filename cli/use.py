@@ -13,6 +13,7 @@ from cli.options import (
     print_table,
     read_options,
     settings_options,
+    source_option,
 )
 from rnnglm.settings import GenerationSettings, ParsingSettings, SamplingSettings, SurprisalSettings
 from treebanks import InputError, Tree
@@ -105,6 +106,7 @@ def rescore(**options: Any) -> None:
 @click.command(epilog=INPUT_HELP)
 @click.argument("model", metavar="DIR")
 @click.argument("text", metavar="INPUT")
+@source_option
 @click.option("--trees", is_flag=True, help="Follow INPUT's own trees, and sum over no others.")
 @click.option("--ending", is_flag=True, help="Add a row, </s>, for the end of each sentence.")
 @settings_options(SurprisalSettings)

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from rnnglm.generating import generate
     from rnnglm.results import Perplexity
     from rnnglm.scoring import score
+    from rnnglm.translation.scores import bleu
+    from rnnglm.translation.translating import translate
     from rnnglm.vocabulary import Vocabulary
 
 __all__ = [
@@ -20,11 +22,13 @@ __all__ = [
     "Perplexity",
     "Vocabulary",
     "__version__",
+    "bleu",
     "generate",
     "load",
     "score",
     "surprisal",
     "syntaxgym",
+    "translate",
 ]
 
 # Imported on first use, so that the command line can read the settings without torch.
@@ -32,11 +36,13 @@ _MODULES = {
     "Comparison": "comparison",
     "Perplexity": "results",
     "Vocabulary": "vocabulary",
+    "bleu": "translation.scores",
     "generate": "generating",
     "load": "folder",
     "score": "scoring",
     "surprisal": "analyses.surprisal",
     "syntaxgym": "analyses.syntaxgym",
+    "translate": "translation.translating",
 }
 
 

@@ -23,7 +23,7 @@ from rnnglm.vocabulary import Vocabulary
 from treebanks import InputError
 
 FORMAT_VERSION = 3
-SETTINGS_BEFORE_FORMAT_3 = {"composition": "bilstm", "strategy": "top-down"}
+SETTINGS_BEFORE_FORMAT_3 = {"composition": "bilstm", "strategy": "top-down", "state_dropout": 0.0}
 """What every RNNG had before these were settings."""
 PathLike = str | os.PathLike[str]
 
@@ -115,6 +115,7 @@ class ModelFolder:
         self.path = Path(path)
         self.description = self.path / "model.json"
         self.vocabulary = self.path / "vocabulary.json"
+        self.source_vocabulary = self.path / "source-vocabulary.json"
         self.weights = self.path / "weights.safetensors"
         self.log = self.path / "log.json"
         self.checkpoint = self.path / "checkpoint.safetensors"
@@ -128,7 +129,8 @@ class ModelFolder:
 
     def files(self) -> list[Path]:
         """Those of our files that exist. Nothing else in the folder is ever touched."""
-        fixed = [self.description, self.vocabulary, self.weights, self.log, self.checkpoint]
+        fixed = [self.description, self.vocabulary, self.source_vocabulary, self.weights]
+        fixed += [self.log, self.checkpoint]
         return [*filter(Path.exists, fixed), *map(self.proposal, self.proposal_names())]
 
     def check_writable(self) -> None:
@@ -139,6 +141,8 @@ class ModelFolder:
 
     def save(self, model: LanguageModel, training: Mapping[str, Any]) -> None:
         write_json(self.vocabulary, model.vocabulary.as_json())
+        if model.source:
+            write_json(self.source_vocabulary, model.source.vocabulary.as_json())
         write_tensors(self.weights, model.state_dict())
         # Last, since it is what makes the folder a model.
         description = {
@@ -147,6 +151,7 @@ class ModelFolder:
             "model": model.name,
             "config": asdict(model.config),
             "inventories": model.inventories(),
+            "translation": {"respellings": model.respellings} if model.source else None,
             "training": training,
         }
         write_json(self.description, description)
@@ -170,17 +175,24 @@ class ModelFolder:
                 f"{FORMAT_VERSION}. Upgrade rnnglm",
                 str(self.path),
             )
-        with reading(self.vocabulary) as path:
-            content = json.loads(path.read_bytes())
-            vocabulary = Subwords(**content) if "model" in content else Vocabulary(**content)
+        vocabulary, translation = _read_vocabulary(self.vocabulary), description.get("translation")
+        source = _read_vocabulary(self.source_vocabulary) if translation else None
         with reading(self.description), torch.random.fork_rng([]):
             kind = model_class(description["model"])
             earlier = SETTINGS_BEFORE_FORMAT_3 if kind is Rnng else {}
             config = kind.config_type(**earlier | description["config"])
             model = kind(config, vocabulary, **description["inventories"])
+            if source:
+                model.add_source(source, **translation)
         with reading(self.weights) as path:
             model.load_state_dict(read_tensors(path)[0])
         return model.to(choose_device(device)).eval()
+
+
+def _read_vocabulary(path: Path) -> Vocabulary:
+    with reading(path):
+        content = json.loads(path.read_bytes())
+        return Subwords(**content) if "model" in content else Vocabulary(**content)
 
 
 def load(folder: PathLike, device: str = "auto") -> LanguageModel:

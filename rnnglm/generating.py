@@ -88,7 +88,7 @@ def _draw(
         states = engine.forest.advance(before_last_word, np.full(count, prefix[-1]))
     max_actions = _ACTIONS_PER_WORD * (max_words + 10) + more_pieces
     steps = islice(generation.generate(engine, states, rng), max_actions)
-    return [derivation for ended in steps for derivation in ended]
+    return [derivation for ended in steps for derivation in ended.values()]
 
 
 def _draw_tokens(

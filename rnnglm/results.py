@@ -71,6 +71,7 @@ class Perplexity:
             "model": model.name,
             "vocab": model.vocabulary.hash,
             "count": "words",
+            **({"given": "source"} if model.source else {}),
             **method,
             "version": __version__,
         }

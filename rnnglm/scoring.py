@@ -7,11 +7,13 @@ import numpy as np
 import torch
 
 from rnnglm.folder import PathLike, as_model
-from rnnglm.models.base import LanguageModel
+from rnnglm.models.base import LanguageModel, pick
 from rnnglm.progress import Progress
 from rnnglm.results import Perplexity
 from rnnglm.rnng.model import Rnng
-from treebanks import Input, ReadOptions, Tree, read_sentences, read_trees
+from rnnglm.translation.source import Sources
+from treebanks import Input, ReadOptions, Tree
+from treebanks.parallel import read_targets
 
 _BATCH_SYMBOLS = 6000
 
@@ -27,20 +29,25 @@ def batches_within(costs: np.ndarray, order: np.ndarray, limit: float) -> Iterat
         start = end
 
 
-def length_batches(examples: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+def length_batches(examples: Sequence[np.ndarray], sources: Sources) -> Iterator[np.ndarray]:
     lengths = np.array([len(example) for example in examples])
+    if sources:
+        lengths = np.maximum(lengths, list(map(len, sources)))
     return batches_within(lengths, lengths.argsort(kind="stable"), _BATCH_SYMBOLS)
 
 
 @torch.inference_mode()
 def log_probs(
-    model: LanguageModel, examples: Sequence[np.ndarray], progress: Progress | None = None
+    model: LanguageModel,
+    examples: Sequence[np.ndarray],
+    sources: Sources = None,
+    progress: Progress | None = None,
 ) -> np.ndarray:
     """The log probability of each encoded example, in bounded memory."""
     results, done, total = np.empty(len(examples)), 0, sum(map(len, examples))
-    for batch in length_batches(examples):
+    for batch in length_batches(examples, sources):
         own = [examples[index] for index in batch]
-        results[batch] = model(own).cpu().numpy()
+        results[batch] = model(own, pick(sources, batch)).cpu().numpy()
         done += sum(map(len, own))
         if progress:
             progress.show(done / total)
@@ -53,8 +60,10 @@ def log_joints(model: Rnng, trees: Sequence[Tree]) -> np.ndarray:
     derivations, results = model.encode_possible(trees), np.full(len(trees), -np.inf)
     order = np.array(sorted(derivations, key=lambda index: derivations[index].tobytes()), np.int64)
     lengths = np.array([len(derivations.get(index, ())) for index in range(len(trees))])
+    sources = model.encode_sources(trees)
     for batch in batches_within(lengths, order, 2 * _BATCH_SYMBOLS):
-        results[batch] = model([derivations[index] for index in batch]).cpu().numpy()
+        own = [derivations[index] for index in batch]
+        results[batch] = model(own, pick(sources, batch)).cpu().numpy()
     return results
 
 
@@ -62,14 +71,16 @@ def score(
     model: LanguageModel | PathLike,
     trees: Input,
     *,
+    source: Input | None = None,
     device: str = "auto",
     read: ReadOptions | None = None,
 ) -> Perplexity:
     """log p(tree, sentence) under an RNNG, or log p(sentence) under a linear model."""
     model = as_model(model, device)
-    sentences = (read_trees if model.uses_trees else read_sentences)(trees, read)
+    sentences = read_targets(trees, source, read, trees=model.uses_trees)
     started = time.monotonic()
     with Progress("Scoring") as progress:
-        results = log_probs(model, [model.encode(each) for each in sentences], progress)
+        examples = [model.encode(each) for each in sentences]
+        results = log_probs(model, examples, model.encode_sources(sentences), progress)
     method = {"trees": "given"} if model.uses_trees else {}
     return Perplexity.of(model, sentences, results, time.monotonic() - started, method)

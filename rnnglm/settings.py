@@ -46,6 +46,7 @@ PARTICLES = 600
 PREFIX_PARTICLES = 600
 SAMPLES = 100
 BEAM = 100
+TOKENIZERS = ("auto", "13a", "none", "intl", "zh", "char", "ja-mecab", "ko-mecab")
 _SEED = "Seed of all randomness."
 _EPOCHS = "Most passes over the training data."
 _DROPOUT = "Dropout on inputs and outputs."
@@ -101,6 +102,9 @@ class RnngConfig(ModelConfig):
         "What an RNNG predicts from: the stack alone, or also the words and actions so far.",
         choices=("stack", "full"),
     )
+    state_dropout: float = _setting(
+        0.2, "With full conditioning: how often each of the three LSTMs is ignored.", below=1
+    )
     composition: str = _setting(
         "bilstm",
         "How an RNNG composes a constituent: two LSTMs, or gated attention.",
@@ -150,6 +154,19 @@ class TransformerTrainingSettings(TrainingSettings):
     scope: ClassVar[str] = "transformer"
 
     learning_rate: float = _setting(0.003, _LEARNING_RATE, 1e-9)
+
+
+def translation_defaults(model: str, subwords: bool) -> dict[str, Any]:
+    """Where a translation model's defaults differ: its corpus is larger, and may be raw text."""
+    if model == "ngram":
+        raise InputError("the ngram model cannot take a source")
+    shared = {"dropout": 0.15, "layer_dropout": 0.1, "word_dropout": 0.0, "layers": 2}
+    shared |= {"epochs": 12, "batch_size": 64, "learning_rate": 0.003}
+    own: dict[str, dict[str, Any]] = {
+        "lstm": {"weight_dropout": 0.0},
+        "rnng": {"weight_dropout": 0.0, "state_dropout": 0.1, "composition": "attention"},
+    }
+    return shared | own.get(model, {}) | ({"subwords": 5000} if subwords else {})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -257,3 +274,14 @@ class GenerationSettings(Settings):
     count: int = _setting(10, "Sentences to draw.", 1, 10**7)
     max_words: int = _setting(100, "A longer sentence is drawn again.", 1, 1000)
     seed: int = _setting(0, _SEED, below=2**32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TranslationSettings(Settings):
+    beam: int = _setting(5, "Hypotheses kept after each token.", 1, 10**4)
+    n_best: int = _setting(1, "Give up to so many for each line, in Moses's format.", 1, 10**4)
+    length_penalty: float = _setting(
+        1.0, "Divide log probabilities by length to this power.", 0, 10
+    )
+    max_length_ratio: float = _setting(3.0, "Most tokens for each source token, plus 10.", 0, 100)
+    batch_size: int | None = _setting(None, "Lines at a time. By default, by their lengths.", 1)

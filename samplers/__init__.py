@@ -1,5 +1,6 @@
 """Proposal distributions over trees, the estimators, and the jobs that need them."""
 
+from samplers.annotation import annotate
 from samplers.bounds import bound
 from samplers.curves import Convergence, convergence
 from samplers.demonstration import demo
@@ -18,6 +19,7 @@ __all__ = [
     "GuidedProposal",
     "Parse",
     "Proposal",
+    "annotate",
     "bound",
     "compare",
     "convergence",

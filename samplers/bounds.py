@@ -54,7 +54,7 @@ def bound(
 
 def _search(model: Rnng, sentences: Sequence[Sentence], settings: BeamSettings) -> np.ndarray:
     def job(batch: np.ndarray, rng: np.random.Generator) -> list[float]:
-        text = Text.of(model.vocabulary, (sentences[index] for index in batch))
+        text = Text.of(model, [sentences[index] for index in batch])
         search = BeamSearch(model, text, *settings.beams)
         search.trees()
         return search.log_prefixes[text.tokens_left == 0].tolist()

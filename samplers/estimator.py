@@ -32,10 +32,21 @@ def estimate(
     """
     if samples < 2:
         raise InputError(f"--samples must be at least 2, not {samples}")
-    drawn = proposal.sample(sentences, samples, rng)
+    drawn = draw(proposal, sentences, samples, rng)
     if log_joint:
         drawn = (replace(draws, log_p=None) for draws in drawn)
     return collect(weigh_draws(drawn, len(sentences), samples, log_joint))
+
+
+def draw(
+    proposal: Proposal, sentences: Sequence[Sentence], count: int, rng: np.random.Generator
+) -> Iterator[Draws]:
+    """A proposal need not know of sources, but its trees are scored with them."""
+    for draws in proposal.sample(sentences, count, rng):
+        if (source := sentences[draws.sentence].source) is None:
+            yield draws
+        else:
+            yield replace(draws, trees=[replace(x, source=source) for x in draws.trees()].copy)
 
 
 def weigh_draws(

@@ -24,12 +24,14 @@ from samplers import methods
 from samplers.report.findings import Findings
 from treebanks import Input, InputError, ReadOptions, Sentence, read_sentences
 from treebanks.exchange import format_sample
+from treebanks.parallel import read_targets
 
 
 def perplexity(
     folder: PathLike,
     text: Input,
     *,
+    source: Input | None = None,
     samples_file: PathLike | None = None,
     resume: PathLike | None = None,
     device: str = "auto",
@@ -38,14 +40,15 @@ def perplexity(
 ) -> Perplexity:
     """The perplexity of the words of `text`: exact for a linear model, and summed over trees
     for an RNNG. `settings` are `particles`, `samples`, `proposal`, `temperature` and `seed`.
+    For a translation model, each line of `text` is given that line of `source`.
 
     With `resume`, finished work is kept in that file, and a repeated call continues from it.
     """
     sampling = SamplingSettings(**settings)
     if samples_file is None:
         model = load(folder, device)
-        return _prepare(folder, model, read_sentences(text, read), sampling, resume)()
-    rnng, sentences = load_rnng(folder, device), read_sentences(text, read)
+        return _prepare(folder, model, read_targets(text, source, read), sampling, resume)()
+    rnng, sentences = load_rnng(folder, device), read_targets(text, source, read)
     method = methods.from_file(
         folder, rnng, sentences, sampling, samples_file, read or ReadOptions()
     )
@@ -56,6 +59,7 @@ def compare(
     folders: Sequence[PathLike],
     text: Input,
     *,
+    source: Input | None = None,
     report: PathLike | None = None,
     table: PathLike | Sequence[PathLike] = (),
     resume: PathLike | None = None,
@@ -75,7 +79,7 @@ def compare(
         raise InputError("name each model folder once")
     models = {str(folder): load(folder, device) for folder in folders}
     _check_one_vocabulary(models)
-    sentences = read_sentences(text, read)
+    sentences = read_targets(text, source, read)
     # Everything is loaded first, so that a bad folder is found before any long computation.
     jobs = {name: _prepare(name, m, sentences, sampling, resume) for name, m in models.items()}
     seeds = _seeds(models)
@@ -155,6 +159,10 @@ def _prepare(
 ) -> Callable[[], Perplexity]:
     if ModelFolder(folder).checkpoint.exists():
         logger.warning(f"{folder}: its training is unfinished; this is the best model so far")
+    try:
+        model.encode_sources(sentences)
+    except InputError as error:
+        raise InputError(str(error), str(folder)) from None
     if not isinstance(model, Rnng):
         return partial(score, model, sentences)
     loaded = methods.named_proposal(folder, model, settings)

@@ -18,7 +18,7 @@ from rnnglm.rnng.model import Rnng
 from rnnglm.scoring import log_joints
 from rnnglm.settings import PARTICLES, SAMPLES, DrawingSettings, SamplingSettings
 from rnnglm.version import __version__
-from samplers.estimator import weigh_draws
+from samplers.estimator import draw, weigh_draws
 from samplers.evidence import Evidence, collect
 from samplers.particles import filter_particles
 from samplers.proposal import Proposal
@@ -65,7 +65,8 @@ class Method:
         )
 
     def _key(self, batches: list[np.ndarray]) -> str:
-        words, sizes = [each.words for each in self.sentences], list(map(len, batches))
+        words = [(each.words, each.source) for each in self.sentences]
+        sizes = list(map(len, batches))
         digest = hashlib.sha256(json.dumps([__version__, self.signature, words, sizes]).encode())
         for file in self.files:
             digest.update(Path(file).read_bytes())
@@ -162,7 +163,7 @@ def _sampling_job(
     samples: int,
 ) -> Job[Evidence]:
     def job(batch: np.ndarray, rng: np.random.Generator) -> list[Evidence]:
-        drawn = proposal_for(batch).sample([sentences[i] for i in batch], samples, rng)
+        drawn = draw(proposal_for(batch), [sentences[i] for i in batch], samples, rng)
         return weigh_draws(drawn, len(batch), samples, partial(log_joints, model))
 
     return job

@@ -17,7 +17,7 @@ from rnnglm.rnng.text import Text
 from rnnglm.scoring import log_joints
 from rnnglm.settings import PARTICLES, SAMPLES, ParsingSettings
 from samplers.bounds import HYPOTHESES_PER_TREE
-from samplers.estimator import scored
+from samplers.estimator import draw, scored
 from samplers.methods import PARTICLES_PER_TREE, named_proposal, plan_batches, uses_particles
 from samplers.particles import ParticleFilter
 from treebanks import Input, InputError, ReadOptions, Sentence, Tree
@@ -96,7 +96,7 @@ def _choose_search(
         return [found(rows.select(owners == i), each.words) for i, each in enumerate(sentences)]
 
     def beam(sentences: Sequence[Sentence], rng: np.random.Generator) -> list[_Found]:
-        text = Text.of(model.vocabulary, sentences)
+        text = Text.of(model, sentences)
         return by_sentence(sentences, text, BeamSearch(model, text, *settings.beams).trees())
 
     if settings.beam:
@@ -107,13 +107,13 @@ def _choose_search(
 
     def filtering(sentences: Sequence[Sentence], rng: np.random.Generator) -> list[_Found]:
         assert guided
-        text = Text.of(model.vocabulary, sentences)
+        text = Text.of(model, sentences)
         return by_sentence(sentences, text, ParticleFilter(guided, text, particles, rng).trees())
 
     def reranking(sentences: Sequence[Sentence], rng: np.random.Generator) -> list[_Found]:
         trees: list[dict[Tree, float]] = [{} for _ in sentences]
         log_sums = np.full(len(sentences), -np.inf)
-        drawn = proposal.sample(sentences, samples, rng)
+        drawn = draw(proposal, sentences, samples, rng)
         for draws, own, log_p in scored(drawn, partial(log_joints, model)):
             trees[draws.sentence].update(zip(own, log_p.tolist(), strict=True))
             log_weight = logsumexp(log_p - draws.log_q, b=draws.counts / samples)

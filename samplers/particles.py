@@ -42,7 +42,7 @@ def filter_particles(
     rng: np.random.Generator,
 ) -> list[Evidence]:
     """Estimates log p(sentence) for one batch. Time grows a little slower than `particles`."""
-    text = Text.of(proposal.model.vocabulary, sentences)
+    text = Text.of(proposal.model, sentences)
     return ParticleFilter(proposal, text, particles, rng).evidence()
 
 

@@ -1,6 +1,7 @@
 """Checks of a proposal against every tree of a short sentence, shared by all kinds."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 
@@ -13,6 +14,7 @@ from scipy.stats import chisquare
 
 from rnnglm.scoring import log_joints, log_probs
 from samplers import GuidedProposal, estimate
+from samplers.estimator import draw
 from samplers.pcfg.grammar import MarkovGrammar
 from samplers.proposals.crf import CrfProposal
 from samplers.proposals.discriminative import DiscriminativeProposal
@@ -29,23 +31,34 @@ CASES = [
     ("abca", "X", 4, 1, "stack"),
     ("abc", "X", 5, 2, "stack"),
 ]
-# The same, and then the strategy, the composition and whether words come in pieces.
+# The same, and then the strategy, the composition, whether words come in pieces, and a source.
 VARIANTS = [
     ("ab", "XY", 2, 2, "full", "in-order", "bilstm", False),
     ("bac", "X", 2, 2, "stack", "in-order", "attention", True),
     ("ba", "XY", 3, 2, "full", "top-down", "attention", True),
+    ("ab", "XY", 3, 2, "full", "top-down", "attention", False, "pqp"),
 ]
 
 
 class Enumerated:
     def __init__(self, words, labels, *settings):
-        names = ["max_open", "max_unary", "conditioning", "strategy", "composition", "pieces"]
+        names = [
+            "max_open",
+            "max_unary",
+            "conditioning",
+            "strategy",
+            "composition",
+            "pieces",
+            "source",
+        ]
         self.model = random_rnng(labels=labels, **dict(zip(names, settings, strict=False)))
         max_unary = self.model.config.max_unary
-        self.sentence, self.labels, self.max_unary = Sentence(tuple(words)), labels, max_unary
-        self.trees = trees_within_caps(self.model, words)
+        source = tuple(settings[-1]) if self.model.source else None
+        self.sentence = Sentence(tuple(words), source=source)
+        self.labels, self.max_unary = labels, max_unary
+        self.trees = [replace(x, source=source) for x in trees_within_caps(self.model, words)]
         self.derivations = [self.model.encode(tree) for tree in self.trees]
-        self.log_p = log_probs(self.model, self.derivations)
+        self.log_p = log_probs(self.model, self.derivations, self.model.encode_sources(self.trees))
         self.exact = logsumexp(self.log_p)
 
     def grammar(self):
@@ -86,7 +99,8 @@ class Enumerated:
         if not hasattr(proposal, "chains"):
             return self.trees
         words = self.sentence.words
-        return all_trees(words, self.labels, len(words) * self.max_unary, self.max_unary)
+        trees = all_trees(words, self.labels, len(words) * self.max_unary, self.max_unary)
+        return [replace(tree, source=self.sentence.source) for tree in trees]
 
 
 enumerated = cache(Enumerated)
@@ -102,7 +116,7 @@ def check_frequencies_match_q(proposal, case):
     samples = 100_000 if isinstance(proposal, GuidedProposal) else 30_000
     counts, trees = Counter(), case.support(proposal)
     log_q = dict(zip(trees, proposal.log_q(trees), strict=True))
-    for draws in proposal.sample([case.sentence], samples, np.random.default_rng(0)):
+    for draws in draw(proposal, [case.sentence], samples, np.random.default_rng(0)):
         counts.update(dict(zip(draws.trees(), draws.counts, strict=True)))
         np.testing.assert_allclose(draws.log_q, [log_q[x] for x in draws.trees()], atol=1e-5)
     observed = np.array([counts[tree] for tree in trees])

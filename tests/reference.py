@@ -27,11 +27,14 @@ class Spelt(Vocabulary):
         return [x for word in words for x in {"a": [0], "b": [3, 1], "c": [3, 3, 2]}[word]]
 
 
-def random_rnng(words="abc", labels="XY", pieces=False, **config):
+def random_rnng(words="abc", labels="XY", pieces=False, source=None, **config):
     """In double precision, with weights large enough for every part to matter."""
     torch.manual_seed(0)
     vocabulary = Spelt() if pieces else Vocabulary(words)
-    model = Rnng(RnngConfig(**{"size": 6, **config}), vocabulary, list(labels)).double()
+    model = Rnng(RnngConfig(**{"size": 6, **config}), vocabulary, list(labels))
+    if source:
+        model.add_source(Vocabulary("pqr"), {})
+    model.double()
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter, std=0.4)
     return model.eval()
@@ -80,6 +83,22 @@ def compose(model, label, children):
     return model.composition_output(torch.cat([forward[-1, :size], backward[0, size:]])).relu()
 
 
+def attend_to_source(source, words, state):
+    """Gives the features, and the last hop's weights."""
+    encoded = source.words.embed(torch.tensor(source.encode(words)))
+    for rightward, leftward in zip(source.rightward, source.leftward, strict=True):
+        encoded = encoded + torch.cat(
+            [rightward(encoded)[0], leftward(encoded.flip(0))[0].flip(0)], 1
+        )
+    for hop, projection in zip(source.hops, source.projections, strict=True):
+        keys, values = (x.chunk(hop.heads, 1) for x in projection(source.norm(encoded)).chunk(2, 1))
+        queries = hop.query(hop.norm(state)).chunk(hop.heads)
+        weights = [(k @ q / len(q) ** 0.5).softmax(0) for k, q in zip(keys, queries, strict=True)]
+        context = torch.cat([w @ v for w, v in zip(weights, values, strict=True)])
+        state = hop.feed_forward(state + hop.joined(context))
+    return source.output_norm(state), torch.stack(weights).mean(0)
+
+
 def actions_of(model, tree):
     if model.config.strategy == "top-down":
         return tree.actions()
@@ -94,7 +113,7 @@ def actions_of(model, tree):
 
 
 def log_joint(model, tree):
-    return prefix_log_prob(model, actions_of(model, tree))
+    return prefix_log_prob(model, actions_of(model, tree), tree.source)
 
 
 class Item(NamedTuple):
@@ -105,7 +124,7 @@ class Item(NamedTuple):
     label: int | None = None
 
 
-def prefix_log_prob(model, actions):
+def prefix_log_prob(model, actions, source=None):
     config, in_order = model.config, model.config.strategy == "in-order"
     stack, words, moves = [], [], []
     total = 0
@@ -115,7 +134,7 @@ def prefix_log_prob(model, actions):
         if config.conditioning == "full":
             found = found + last_state(model.readers["words"], words)
             found = found + last_state(model.readers["moves"], moves)
-        return found
+        return found if source is None else attend_to_source(model.source, source, found)[0]
 
     def remember(move):
         if config.conditioning == "full":

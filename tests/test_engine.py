@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 from itertools import islice, product
 
 import numpy as np
@@ -34,11 +35,11 @@ BATCHES = {
 
 
 def assert_equal_to_reference(model, trees):
-    fast = model([model.encode(tree) for tree in trees])
+    fast = model([model.encode(tree) for tree in trees], model.encode_sources(trees))
     slow = torch.stack([log_joint(model, tree) for tree in trees])
     torch.testing.assert_close(fast, slow, rtol=0, atol=1e-10)
     weights = torch.linspace(0.5, 2, len(trees), dtype=torch.float64)
-    parameters = dict(model.named_parameters())
+    parameters = {name: x for name, x in model.named_parameters() if x.requires_grad}
     gradients = [
         torch.autograd.grad(x @ weights, parameters, materialize_grads=True) for x in (fast, slow)
     ]
@@ -49,6 +50,13 @@ def assert_equal_to_reference(model, trees):
 @pytest.mark.parametrize("batch", BATCHES)
 def test_values_and_gradients_equal_the_reference(config, batch):
     assert_equal_to_reference(random_rnng(**config), BATCHES[batch])
+
+
+def test_with_sources_values_and_gradients_equal_the_reference():
+    trees = BATCHES["shared parts"] * 2 + BATCHES["nothing to compose"] * 9
+    sources = ["pq", "r", "pq", "pq", "qqrpz", "", *"pqrpqrpqr"]
+    pairs = [replace(tree, source=tuple(x)) for tree, x in zip(trees, sources, strict=True)]
+    assert_equal_to_reference(random_rnng(source=True), pairs)
 
 
 def test_single_precision_at_full_width_equals_the_reference():
@@ -120,7 +128,7 @@ def test_generated_trees_have_the_frequencies_that_scoring_gives(strategy):
     known = [model.encode(tree) for words in sentences for tree in trees_within_caps(model, words)]
     draws = 20_000
     steps = islice(generate(Engine(model), np.zeros(draws, int), np.random.default_rng(0)), 10)
-    drawn = Counter(tuple(derivation) for ended in steps for derivation in ended)
+    drawn = Counter(tuple(derivation) for ended in steps for derivation in ended.values())
     observed = np.array([drawn[tuple(derivation)] for derivation in known])
     expected = draws * np.exp(log_probs(model, known))
     assert expected.sum() > 1000

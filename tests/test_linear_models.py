@@ -15,7 +15,7 @@ from rnnglm.vocabulary import Vocabulary
 from treebanks import Sentence
 
 CONFIGS = {"lstm": {"size": 5}, "transformer": {"size": 8, "heads": 2}, "ngram": {"order": 4}}
-SENTENCES = [Sentence(tuple(words)) for words in ("abcab", "c", "bbz", "abcabca", "a")]
+PAIRS = {"abcab": "pq", "c": "rrqpq", "bbz": "", "abcabca": "pq", "a": "z"}
 
 
 def random_text(count, letters="abc"):
@@ -25,29 +25,39 @@ def random_text(count, letters="abc"):
     ]
 
 
-@pytest.fixture(params=CONFIGS)
+@pytest.fixture(params=[*CONFIGS, "lstm with a source", "transformer with a source"])
 def model(request):
     torch.manual_seed(0)
-    kind = model_class(request.param)
-    config = kind.config_type(**CONFIGS[request.param])
-    return kind.for_corpus(config, Vocabulary("abc"), random_text(30)).double().eval()
+    name, *with_source = request.param.split()
+    kind = model_class(name)
+    model = kind.for_corpus(kind.config_type(**CONFIGS[name]), Vocabulary("abc"), random_text(30))
+    if with_source:
+        model.add_source(Vocabulary("pqr"), {})
+    return model.double().eval()
+
+
+def sources(model, texts):
+    return model.source and [model.source.encode(text) for text in texts]
 
 
 @torch.no_grad()
 def test_a_padded_batch_equals_decoding_token_by_token(model):
     """A decoder has not been given the later tokens, so this also shows that none leaks in."""
-    examples, stepped = [model.encode(sentence) for sentence in SENTENCES], []
-    for example in examples:
-        decoder = model.decoder()
+    examples, stepped = [model.encode(Sentence(tuple(words))) for words in PAIRS], []
+    for example, source in zip(examples, PAIRS.values(), strict=True):
+        decoder = model.decoder(sources(model, [source]))
         for before, token in zip([model.boundary, *example], example, strict=False):
             stepped.append(decoder.step(np.array([before], np.int64)).log_softmax(1)[0, token])
-    torch.testing.assert_close(model.step_log_probs(examples), torch.stack(stepped))
+    torch.testing.assert_close(
+        model.step_log_probs(examples, sources(model, PAIRS.values())), torch.stack(stepped)
+    )
 
 
 @torch.no_grad()
 def test_a_decoders_rows_follow_their_own_histories(model):
     histories = np.array([[model.boundary, 1, 2, 1], [model.boundary, 2, 2, 3]])
-    rows, moved, still = np.array([1, 1, 0]), model.decoder(), model.decoder()
+    rows = np.array([1, 1, 0])
+    moved, still = (model.decoder(sources(model, x)) for x in (["p", "qr"], ["qr", "qr", "p"]))
     for tokens in histories.T[:-1]:
         moved.step(tokens)
         still.step(tokens[rows])

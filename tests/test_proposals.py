@@ -41,6 +41,7 @@ def test_each_kind_passes(kind, case, check):
         ("pcfg", VARIANTS[2]),
         ("discriminative", VARIANTS[1]),
         ("crf", VARIANTS[1]),
+        ("crf", VARIANTS[3]),
     ],
     ids=str,
 )
@@ -161,7 +162,7 @@ def test_the_pcfgs_chart_equals_the_sum_over_its_trees(words, max_unary):
         ratios = np.where(moves == GEN, tables.word_ratios[states, classes], 1)
         joints.append(np.log(tables.move_probs[states, moves] * ratios).sum())
 
-    text = Text.of(case.model.vocabulary, [case.sentence])
+    text = Text.of(case.model, [case.sentence])
     ahead = Lookahead(grammar, text)
     outlook = ahead.look(Rows(places=text.starts, **ahead.start(text.starts)))
     first_moves = case.model.transitions.moves(np.array([each[0] for each in case.derivations]))

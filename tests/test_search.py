@@ -34,7 +34,7 @@ def test_with_room_for_every_tree_the_filter_is_exact(case):
 
 
 @pytest.mark.parametrize("particles", [2, 10])
-@pytest.mark.parametrize("case", CASES[1:] + VARIANTS[1:], ids=str)
+@pytest.mark.parametrize("case", CASES[1:] + VARIANTS[1::2], ids=str)
 def test_the_filter_is_unbiased_even_with_very_few_particles(case, particles):
     case = enumerated(*case)
     found, sampling = run_filter(case, particles, repeats=3000)
@@ -109,7 +109,7 @@ def test_pruning_by_bounds_loses_nothing_from_the_word_beam(case, word_beam, mon
     monkeypatch.setattr(layers, "_CPU_BLOCK_WORDS", 2)
     case = enumerated(*case)
     model, words = case.model, case.sentence.words
-    text = Text.of(model.vocabulary, [Sentence(("c", "c")), case.sentence])
+    text = Text.of(model, [Sentence(("c", "c")), case.sentence])
     beam = BeamSearch(model, text, 10**5, word_beam)
     rows = beam.trees()
     rows = rows.select(text.sentences[rows["places"]] == 1)

@@ -11,6 +11,11 @@ _LETTER, _GAP, _LEVEL, _FONT = 7.5, 14, 38, 13
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
+def printable(text: str) -> str:
+    """Without the characters that XML cannot hold."""
+    return _NOT_XML.sub("\ufffd", text)
+
+
 def _nodes(tree: Tree) -> list[tuple[str, int, bool]]:
     """In reading order: each label or word, its parent's position or -1, and if it is a word."""
     nodes: list[tuple[str, int, bool]] = []
@@ -49,7 +54,7 @@ def svg(trees: Sequence[Tree]) -> str:
                 ends = f"M{xs[parent]:.0f} {ys[parent] + 5:.0f}L{x:.0f} {y - _FONT:.0f}"
                 shapes.append(f'<path d="{ends}" stroke="#888"/>')
             style = 'font-style="italic"' if is_word else 'fill="#1f5fa8"'
-            content = escape(_NOT_XML.sub("\ufffd", text))
+            content = escape(printable(text))
             shapes.append(f'<text x="{x:.0f}" y="{y:.0f}" {style}>{content}</text>')
         width, top = max(width, right), max(ys) + 1.5 * _LEVEL
     return (

@@ -38,7 +38,7 @@ class Line(NamedTuple):
 def read_lines(source: Input, options: ReadOptions | None, raw: bool) -> list[Line | None]:
     """As `read_sentences`, with None for each blank line of plain text. `raw` text is tokenized."""
     options = options or ReadOptions()
-    lines = _read_all(source, replace(options, format="text") if raw else options, Sentence)
+    lines = read_all(source, replace(options, format="text") if raw else options, Sentence)
     return [line_of(each, raw) if each else None for each in lines]
 
 
@@ -55,7 +55,7 @@ def parse_trees(text: str, options: ReadOptions | None = None) -> list[Tree]:
     return read_brackets(Document("<string>", text), options or ReadOptions())
 
 
-def _read_all(source: Input, options: ReadOptions, kind: type[Sentence]) -> list[Sentence | None]:
+def read_all(source: Input, options: ReadOptions, kind: type[Sentence]) -> list[Sentence | None]:
     """None stands for a blank line."""
     found: list[Sentence | None] = []
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
@@ -72,7 +72,7 @@ def _read_all(source: Input, options: ReadOptions, kind: type[Sentence]) -> list
 
 
 def _read(source: Input, options: ReadOptions, kind: type[Item]) -> list[Item]:
-    lines = _read_all(source, options, kind)
+    lines = read_all(source, options, kind)
     found = list(filter(None, lines))
     # Results for a list go by position, so skipping an item would shift them.
     if len(found) < len(lines) and not isinstance(source, str | os.PathLike):

@@ -21,6 +21,8 @@ Action = tuple[str, str]
 class Sentence:
     words: tuple[str, ...]
     origin: Origin | None = field(default=None, compare=False, kw_only=True)
+    source: tuple[str, ...] | None = field(default=None, kw_only=True)
+    """The words that it translates."""
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.words) <= MAX_WORDS:

@@ -10,14 +10,15 @@ import torch
 
 from rnnglm.batches import equal_batches, run_batches
 from rnnglm.folder import PathLike, as_model
-from rnnglm.models.base import LanguageModel
+from rnnglm.models.base import LanguageModel, pick
 from rnnglm.rnng.engine import affordable_words
 from rnnglm.rnng.incremental import BeamSearch, PrefixFilter
 from rnnglm.rnng.model import Rnng
 from rnnglm.rnng.text import Prefixes
 from rnnglm.scoring import length_batches
 from rnnglm.settings import PREFIX_PARTICLES, SurprisalSettings
-from treebanks import Input, InputError, ReadOptions, Sentence, Tree, read_sentences, read_trees
+from treebanks import Input, InputError, ReadOptions, Sentence, Tree
+from treebanks.parallel import read_targets
 
 ENDING = "</s>"
 # So many particles or hypotheses need about the memory of one whole tree.
@@ -56,6 +57,7 @@ def surprisal(
     model: LanguageModel | PathLike,
     text: Input,
     *,
+    source: Input | None = None,
     trees: bool = False,
     device: str = "auto",
     read: ReadOptions | None = None,
@@ -66,7 +68,7 @@ def surprisal(
     chosen, model = SurprisalSettings(**settings), as_model(model, device)
     if trees and (chosen.particles or chosen.beam):
         raise InputError("--trees takes the place of a search, so it has no particles or beam")
-    sentences = (read_trees if trees else read_sentences)(text, read)
+    sentences = read_targets(text, source, read, trees=trees)
     started = time.monotonic()
     if isinstance(model, Rnng) and not trees:
         log_probs = _search(model, sentences, chosen)
@@ -81,9 +83,11 @@ def surprisal(
 def _follow(model: LanguageModel, sentences: Sequence[Sentence]) -> list[np.ndarray]:
     """A word pays for the brackets between it and the word before."""
     examples, results = list(map(model.encode, sentences)), {}
-    for batch in length_batches(examples):
+    sources = model.encode_sources(sentences)
+    for batch in length_batches(examples, sources):
         own = [examples[index] for index in batch]
-        steps = np.split(model.step_log_probs(own).cpu().numpy(), np.cumsum(list(map(len, own))))
+        found = model.step_log_probs(own, pick(sources, batch)).cpu().numpy()
+        steps = np.split(found, np.cumsum(list(map(len, own))))
         for index, symbols, log_probs in zip(batch, own, steps, strict=False):
             results[index] = np.bincount(model.word_of_each(symbols), log_probs)
     return [results[index] for index in range(len(examples))]
@@ -93,10 +97,12 @@ def _search(
     model: Rnng, sentences: Sequence[Sentence], settings: SurprisalSettings
 ) -> list[np.ndarray]:
     tokens = [model.vocabulary.encode(each.words) for each in sentences]
-    particles = settings.particles or PREFIX_PARTICLES
+    particles, sources = settings.particles or PREFIX_PARTICLES, model.encode_sources(sentences)
 
     def job(batch: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-        text = Prefixes([tokens[index] for index in batch], with_ends=True)
+        text = Prefixes(
+            [tokens[index] for index in batch], with_ends=True, sources=pick(sources, batch)
+        )
         search = (
             BeamSearch(model, text, *settings.beams)
             if settings.beam

@@ -10,9 +10,19 @@ import torch
 from torch import Tensor, nn
 
 from rnnglm.models.layers import TiedWords, start_from_frequencies
-from rnnglm.settings import ModelConfig, Settings, TrainingSettings
+from rnnglm.settings import ModelConfig, NetworkConfig, Settings, TrainingSettings
+from rnnglm.translation.source import MAX_SOURCE_TOKENS, Memory, Source, Sources
 from rnnglm.vocabulary import Vocabulary
-from treebanks import Sentence
+from treebanks import InputError, Sentence
+
+_NEEDS_SOURCE = (
+    "this model translates, so it needs a source: use `translate`, or a command that has --source"
+)
+_TAKES_NO_SOURCE = "this is a language model, so it takes no --source"
+
+
+def pick(sources: Sources, rows: np.ndarray) -> Sources:
+    return sources and [sources[row] for row in rows.tolist()]
 
 
 class LanguageModel(nn.Module, ABC):
@@ -26,6 +36,9 @@ class LanguageModel(nn.Module, ABC):
         super().__init__()
         self.config = config
         self.vocabulary = vocabulary
+        self.source: Source | None = None
+        self.respellings: dict[str, str] = {}
+        """For translations: the training targets' own forms of words such as `-LRB-`."""
 
     @classmethod
     def for_corpus(cls, config: Any, vocabulary: Vocabulary, corpus: Sequence[Any]) -> Self:
@@ -40,12 +53,34 @@ class LanguageModel(nn.Module, ABC):
     def encode(self, sentence: Sentence) -> np.ndarray:
         """The example as symbols. Raises `InputError` if the model cannot generate it."""
 
+    def add_source(self, vocabulary: Vocabulary, respellings: dict[str, str]) -> None:
+        """Make it a translation model, before any training."""
+        raise InputError(f"the {self.name} model cannot take a source")
+
+    def encode_sources(self, sentences: Sequence[Sentence]) -> Sources:
+        for sentence in sentences:
+            if (sentence.source is None) != (self.source is None):
+                raise InputError(_NEEDS_SOURCE if self.source else _TAKES_NO_SOURCE)
+        if not self.source:
+            return None
+        encoded = {x: self.source.encode(x or ()) for x in {each.source for each in sentences}}
+        for sentence in sentences:
+            if len(encoded[sentence.source]) > MAX_SOURCE_TOKENS:
+                message = f"a source may have at most {MAX_SOURCE_TOKENS:,} tokens"
+                raise InputError(message, sentence.origin)
+        return [encoded[sentence.source] for sentence in sentences]
+
+    def remember(self, sources: Sources) -> Memory | None:
+        if self.source and sources is None:
+            raise InputError(_NEEDS_SOURCE)
+        return self.source(sources) if self.source else None
+
     def spell(self, symbols: np.ndarray) -> list[str]:
         """The words among these symbols."""
         return self.vocabulary.decode(symbols[symbols < len(self.vocabulary)].tolist())
 
     @abstractmethod
-    def step_log_probs(self, batch: Sequence[np.ndarray]) -> Tensor:
+    def step_log_probs(self, batch: Sequence[np.ndarray], sources: Sources = None) -> Tensor:
         """The log probability of each symbol of each encoded example, end to end: [symbols]."""
 
     def word_of_each(self, symbols: np.ndarray) -> np.ndarray:
@@ -53,10 +88,10 @@ class LanguageModel(nn.Module, ABC):
         ends_word = symbols < self.vocabulary.final_count
         return ends_word.cumsum() - ends_word
 
-    def forward(self, batch: Sequence[np.ndarray]) -> Tensor:
+    def forward(self, batch: Sequence[np.ndarray], sources: Sources = None) -> Tensor:
         """The log probability of each encoded example, in nats: [batch]."""
         examples = np.arange(len(batch)).repeat([len(example) for example in batch])
-        return self.sum_by_example(self.step_log_probs(batch), examples, len(batch))
+        return self.sum_by_example(self.step_log_probs(batch, sources), examples, len(batch))
 
     @property
     def parameter_count(self) -> int:
@@ -78,7 +113,11 @@ class LanguageModel(nn.Module, ABC):
 class NeuralModel(LanguageModel):
     """One that learns by gradient descent."""
 
+    config: NetworkConfig
     words: TiedWords
+
+    def add_source(self, vocabulary: Vocabulary, respellings: dict[str, str]) -> None:
+        self.source, self.respellings = Source(self.config, vocabulary), respellings
 
     def start_from(self, symbols: np.ndarray) -> None:
         """Initialise the output biases from all the symbols of the training data."""
@@ -111,16 +150,16 @@ class LinearModel(LanguageModel):
         return np.array([*self.vocabulary.encode(sentence.words), self.boundary], dtype=np.int32)
 
     @abstractmethod
-    def decoder(self) -> Decoder: ...
+    def decoder(self, sources: Sources = None) -> Decoder: ...
 
 
 class Padded:
-    """A batch of linear examples. `targets`, `examples` and `steps` are [symbols]."""
+    """A batch of linear examples. `is_token` is [examples, steps], and the rest [symbols]."""
 
     def __init__(self, batch: Sequence[np.ndarray]) -> None:
         lengths = np.array([len(example) for example in batch])
-        self.count, self.longest = len(batch), int(lengths.max())
-        self.examples, self.steps = np.nonzero(np.arange(self.longest) < lengths[:, None])
+        self.is_token = np.arange(lengths.max()) < lengths[:, None]
+        self.examples, self.steps = np.nonzero(self.is_token)
         self.targets = np.concatenate(batch, dtype=np.int64)
         # Each sentence ends in the boundary, so a shift also puts it before each sentence.
         self.inputs = np.roll(self.targets, 1)

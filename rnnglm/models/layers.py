@@ -48,6 +48,23 @@ def lstm_layers(size: int, count: int) -> nn.ModuleList:
     return nn.ModuleList(nn.LSTM(size, size) for _ in range(count))
 
 
+def both_ways(
+    rightward: nn.Module, leftward: nn.Module, states: Tensor, lengths: np.ndarray
+) -> Tensor:
+    """Two batch-first LSTMs over padded sentences: [batch, steps, inputs] -> [.., .., outputs]."""
+    # Reverses each sentence and leaves its padding last; packing would be slower on a CPU.
+    steps = states.shape[1]
+    places = (lengths[:, None] - 1 - np.arange(steps)) % steps + steps * np.arange(len(lengths))[
+        :, None
+    ]
+    mirror = torch.from_numpy(places.ravel()).to(states.device)
+
+    def mirrored(values: Tensor) -> Tensor:
+        return values.flatten(0, 1).index_select(0, mirror).view(values.shape)
+
+    return torch.cat([rightward(states)[0], mirrored(leftward(mirrored(states))[0])], 2)
+
+
 def start_from_frequencies(bias: Tensor, outcomes: np.ndarray) -> None:
     """Set a softmax's bias to the log frequencies, so that no hidden unit is spent on them."""
     counts = np.bincount(outcomes, minlength=len(bias)) + 1

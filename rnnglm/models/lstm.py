@@ -1,4 +1,4 @@
-"""The LSTM language model."""
+"""The LSTM, as a language model or with a source."""
 
 from collections.abc import Sequence
 
@@ -9,11 +9,19 @@ from torch import Tensor
 from rnnglm.models.base import Decoder, LinearModel, NeuralModel, Padded
 from rnnglm.models.layers import TiedWords, dropout, lstm_layers, recurrent_weight
 from rnnglm.settings import ModelConfig
+from rnnglm.translation.source import Memory, Sources
 from rnnglm.vocabulary import Vocabulary
+
+Carried = dict[int, tuple[Tensor, Tensor]]
+"""Each layer's hidden and cell vectors: [1, rows, size]."""
 
 
 class LstmModel(NeuralModel, LinearModel):
-    """Reads each sentence from a fresh state."""
+    """Reads each sentence from a fresh state.
+
+    With a source, each layer is followed by a hop of attention. The next layer thus knows what
+    has been attended to, as with input feeding, yet each still runs over all steps in one call.
+    """
 
     name = "lstm"
     config: ModelConfig
@@ -23,38 +31,46 @@ class LstmModel(NeuralModel, LinearModel):
         self.words = TiedWords(len(vocabulary) + 1, config.size, config.word_dropout)
         self.layers = lstm_layers(config.size, config.layers)
 
-    def step_log_probs(self, batch: Sequence[np.ndarray]) -> Tensor:
-        config, padded = self.config, Padded(batch)
-        inputs = np.full((padded.longest, padded.count), self.boundary)
-        inputs[padded.steps, padded.examples] = padded.inputs
-        states = self.words.embed_all(inputs)  # [step, batch, size]
+    def states(self, tokens: np.ndarray, carried: Carried, memory: Memory | None) -> Tensor:
+        """[steps, rows] -> [steps * rows, size]. It starts from `carried`, and updates that."""
+        config, states = self.config, self.words.embed_all(tokens)
+        memory = memory and memory.select(np.tile(np.arange(tokens.shape[1]), len(tokens)))
         for depth, layer in enumerate(self.layers):
-            states = dropout(
+            inputs = dropout(
                 states, config.layer_dropout if depth else config.dropout, self.training
             )
-            recurrent = recurrent_weight(layer, config.weight_dropout)
-            states, _ = torch.func.functional_call(layer, {"weight_hh_l0": recurrent}, states)
-        cells = self.tensor(padded.steps * padded.count + padded.examples)
-        features = dropout(
-            states.flatten(0, 1).index_select(0, cells), config.dropout, self.training
-        )
+            recurrent = {"weight_hh_l0": recurrent_weight(layer, config.weight_dropout)}
+            outputs, carried[depth] = torch.func.functional_call(
+                layer, recurrent, (inputs, carried.get(depth))
+            )
+            if self.source:
+                rows = (states + outputs).flatten(0, 1)
+                outputs = self.source.hops[depth](rows, memory).view_as(states)
+            states = outputs
+        return (self.source.output_norm(states) if self.source else states).flatten(0, 1)
+
+    def step_log_probs(self, batch: Sequence[np.ndarray], sources: Sources = None) -> Tensor:
+        padded = Padded(batch)
+        inputs = np.full(padded.is_token.T.shape, self.boundary)
+        inputs[padded.steps, padded.examples] = padded.inputs
+        cells = self.tensor(padded.steps * len(batch) + padded.examples)
+        features = self.states(inputs, {}, self.remember(sources)).index_select(0, cells)
+        features = dropout(features, self.config.dropout, self.training)
         return self.words.log_probs(features, self.tensor(padded.targets))
 
-    def decoder(self) -> Decoder:
-        return _LstmDecoder(self)
+    def decoder(self, sources: Sources = None) -> Decoder:
+        return _LstmDecoder(self, self.remember(sources))
 
 
 class _LstmDecoder:
-    def __init__(self, model: LstmModel) -> None:
-        self.model = model
-        self._memory: dict[int, tuple[Tensor, Tensor]] = {}
+    def __init__(self, model: LstmModel, memory: Memory | None) -> None:
+        self.model, self._memory = model, memory
+        self._carried: Carried = {}
 
     def step(self, tokens: np.ndarray) -> Tensor:
-        states = self.model.words.embed(self.model.tensor(tokens))[None]
-        for depth, layer in enumerate(self.model.layers):
-            states, self._memory[depth] = layer(states, self._memory.get(depth))
-        return self.model.words.logits(states[0])
+        return self.model.words.logits(self.model.states(tokens[None], self._carried, self._memory))
 
     def keep(self, rows: np.ndarray) -> None:
         kept = self.model.tensor(rows)
-        self._memory = {depth: (h[:, kept], c[:, kept]) for depth, (h, c) in self._memory.items()}
+        self._carried = {depth: (h[:, kept], c[:, kept]) for depth, (h, c) in self._carried.items()}
+        self._memory = self._memory and self._memory.select(rows)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from rnnglm.models.base import Decoder, LinearModel, Padded
 from rnnglm.settings import NgramConfig
+from rnnglm.translation.source import Sources
 from rnnglm.vocabulary import Vocabulary
 from treebanks import Sentence
 
@@ -111,7 +112,7 @@ class NgramModel(LinearModel):
             probs = table.shares[found].masked_fill_(found == _UNSEEN, 0) + backoffs * probs
         return probs
 
-    def step_log_probs(self, batch: Sequence[np.ndarray]) -> Tensor:
+    def step_log_probs(self, batch: Sequence[np.ndarray], sources: Sources = None) -> Tensor:
         padded = Padded(batch)
         inputs, is_first = self.tensor(padded.inputs), self.tensor(padded.steps == 0)
         contexts = [torch.zeros_like(inputs), inputs]
@@ -120,7 +121,7 @@ class NgramModel(LinearModel):
             contexts.append(table.find(earlier * self.symbols + inputs))
         return self.probs(contexts, self.tensor(padded.targets)).log()
 
-    def decoder(self) -> Decoder:
+    def decoder(self, sources: Sources = None) -> Decoder:
         return _NgramDecoder(self)
 
 

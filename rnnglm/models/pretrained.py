@@ -11,6 +11,7 @@ from rnnglm.extras import import_extra
 from rnnglm.models.base import LanguageModel
 from rnnglm.settings import Settings
 from rnnglm.spelling import plain
+from rnnglm.translation.source import Sources
 from rnnglm.vocabulary import Vocabulary
 from treebanks import InputError, Sentence
 
@@ -108,7 +109,7 @@ class PretrainedModel(LanguageModel):
     def word_of_each(self, symbols: np.ndarray) -> np.ndarray:
         return symbols[:, 1]
 
-    def step_log_probs(self, batch: Sequence[np.ndarray]) -> Tensor:
+    def step_log_probs(self, batch: Sequence[np.ndarray], sources: Sources = None) -> Tensor:
         rows = max(1, _LOGITS_AT_ONCE // (len(self.vocabulary) * max(map(len, batch))))
         return torch.cat([self._score(batch[i : i + rows]) for i in range(0, len(batch), rows)])
 

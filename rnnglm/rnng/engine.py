@@ -16,6 +16,7 @@ from rnnglm.rnng.forest import Forest
 from rnnglm.rnng.store import LayerStates, Store
 from rnnglm.rnng.transitions import GEN
 from rnnglm.rnng.trie import Trie
+from rnnglm.translation.source import Sources
 
 if TYPE_CHECKING:
     from rnnglm.rnng.model import Rnng
@@ -42,8 +43,8 @@ class Engine:
     Gradients do not flow from one `compute` into an earlier one.
     """
 
-    def __init__(self, model: "Rnng") -> None:
-        self.model = model
+    def __init__(self, model: "Rnng", sources: Sources = None) -> None:
+        self.model, self.memory = model, model.remember(sources)
         self.forest = Forest.of(model.transitions)
         zero = model.words.bias.new_zeros(1, model.config.size)
         self._constituents = Store(zero[:0])

@@ -78,7 +78,7 @@ class Forest(ABC):
 
     def shape(self, states: np.ndarray) -> Shape:
         fields = itertools.chain.from_iterable(map(self._records.__getitem__, states.tolist()))
-        return Shape(*np.fromiter(fields, np.int64).reshape(len(states), -1).T[:-1])
+        return Shape(*np.fromiter(fields, np.int64).reshape(-1, 6).T[:-1])
 
     def _close(self, state: int, opener: int, below: int) -> int:
         """The stack `below`, with all that is above it as one constituent."""

@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from rnnglm.rnng.model import Rnng
-from rnnglm.rnng.search import Rows, Search, thin, thin_moves
+from rnnglm.rnng.search import Rows, Search, ranks_within, thin, thin_moves
 from rnnglm.rnng.text import Places
 from rnnglm.rnng.transitions import GEN
 
@@ -31,18 +31,15 @@ class Incremental(Search):
     def _record(self, rows: Rows) -> None:
         np.logaddexp.at(self.log_prefixes, rows["places"], rows["log_p"])
 
-    def _read(self, rows: Rows) -> tuple[Tensor, Tensor, np.ndarray]:
-        """Each row's features, its next word, and the log probabilities of its allowed moves."""
+    def _read(self, rows: Rows) -> tuple[Tensor, np.ndarray]:
+        """Each row's features, and the log probabilities of its allowed moves."""
         model, engine, places = self.model, self.engine, rows["places"]
         engine.compute()
-        features, shape = (
-            model.features(engine, rows["states"]),
-            engine.forest.shape(rows["states"]),
-        )
+        features = model.features(engine, rows["states"], self.text.sentences[places])
+        shape = engine.forest.shape(rows["states"])
         log_probs = model.move_log_probs(features, model.transitions.legal(shape)).cpu().numpy()
         allowed = self.text.allowed(model.transitions, shape, places)
-        words = model.tensor(self.text.next_words[places])
-        return features, words, np.where(allowed, log_probs, -np.inf)
+        return features, np.where(allowed, log_probs, -np.inf)
 
 
 class BeamSearch(Incremental):
@@ -58,24 +55,38 @@ class BeamSearch(Incremental):
         super().__init__(model, text)
         self.beam, self.word_beam = beam, word_beam
 
-    def expand(self, rows: Rows, waiting: Rows) -> Rows:
-        model, places = self.model, rows["places"]
-        features, words, move_log_probs = self._read(rows)
-        scores = rows["log_p"][:, None] + move_log_probs
+    def word_beam_at(self, places: np.ndarray) -> np.ndarray | int:
+        return self.word_beam
 
-        # A cheap bound on the word's probability spares most hypotheses the whole softmax.
+    def expand(self, rows: Rows, waiting: Rows) -> Rows:
+        features, move_log_probs = self._read(rows)
+        places, scores = rows["places"], rows["log_p"][:, None] + move_log_probs
         floors = self._floors(waiting)[places]
         hopeful = np.flatnonzero(scores[:, GEN] > floors)
-        for log_probs in (model.words.log_prob_bounds, model.words.log_probs):
-            chosen = model.tensor(hopeful)
-            totals = scores[hopeful, GEN] + log_probs(features[chosen], words[chosen]).cpu().numpy()
-            hopeful, totals = (x[totals > floors[hopeful]] for x in (hopeful, totals))
-        taking = Rows(rows.select(hopeful), log_p=totals, moves=np.full_like(hopeful, GEN))
-
+        taking = self.take_words(
+            Rows(
+                rows.select(hopeful), log_p=scores[hopeful, GEN], moves=np.full_like(hopeful, GEN)
+            ),
+            features.index_select(0, self.model.tensor(hopeful)),
+            floors[hopeful],
+        )
         scores[:, GEN] = -np.inf
         parents, moves = np.nonzero(scores > self._floors(waiting.join(taking))[places, None])
         others = Rows(rows.select(parents), log_p=scores[parents, moves], moves=moves)
         return others.select(_ranks(others) < self.beam).join(taking)
+
+    def take_words(self, rows: Rows, features: Tensor, floors: np.ndarray) -> Rows:
+        """Of rows that have paid for GEN, those that beat their floor once they pay for a word."""
+        model, hopeful = self.model, np.arange(rows.count)
+        words = model.tensor(self.tokens(rows))
+        # A cheap bound on the word's probability spares most hypotheses the whole softmax.
+        for log_probs in (model.words.log_prob_bounds, model.words.log_probs):
+            chosen = model.tensor(hopeful)
+            totals = (
+                rows["log_p"][hopeful] + log_probs(features[chosen], words[chosen]).cpu().numpy()
+            )
+            hopeful, totals = (x[totals > floors[hopeful]] for x in (hopeful, totals))
+        return Rows(rows.select(hopeful), log_p=totals)
 
     def synchronize(self, rows: Rows) -> Rows:
         # Only what is kept is counted: which others were scored depends on their order.
@@ -86,17 +97,13 @@ class BeamSearch(Incremental):
     def _floors(self, rows: Rows) -> np.ndarray:
         """For each place, the score to beat for room in its word beam."""
         floors = np.full(len(self.log_prefixes), -np.inf)
-        last = rows.select(_ranks(rows) == self.word_beam - 1)
+        last = rows.select(_ranks(rows) == self.word_beam_at(rows["places"]) - 1)
         floors[last["places"]] = last["log_p"]
         return floors
 
 
 def _ranks(rows: Rows) -> np.ndarray:
-    """Each row's rank among those at its place; the likeliest has 0."""
-    order = np.lexsort((-rows["log_p"], rows["places"]))
-    places, ranks = rows["places"][order], np.empty_like(order)
-    ranks[order] = np.arange(len(order)) - places.searchsorted(places)
-    return ranks
+    return ranks_within(rows["places"], rows["log_p"])
 
 
 class PrefixFilter(Incremental):
@@ -114,7 +121,7 @@ class PrefixFilter(Incremental):
         return super().trees(log_mass=np.log(self.particles * _SPLIT_WITHIN_A_WORD), **columns)
 
     def expand(self, rows: Rows, waiting: Rows) -> Rows:
-        features, words, move_log_probs = self._read(rows)
+        (features, move_log_probs), words = self._read(rows), self.model.tensor(self.tokens(rows))
         # Mass goes only to allowed moves, so that a row with any keeps a successor.
         totals = np.logaddexp.reduce(move_log_probs, axis=1).clip(min=-1e30)
         log_masses = (rows["log_mass"] - totals)[:, None] + move_log_probs

@@ -15,6 +15,7 @@ from rnnglm.rnng.composition import BiLstmComposer, Composer, GatedAttention
 from rnnglm.rnng.engine import Engine
 from rnnglm.rnng.transitions import GEN, STRATEGIES, Transitions
 from rnnglm.settings import RnngConfig, RnngTrainingSettings
+from rnnglm.translation.source import Sources
 from rnnglm.vocabulary import Vocabulary
 from treebanks import InputError, Sentence, Tree
 from treebanks import tree as actions
@@ -133,9 +134,19 @@ class Rnng(NeuralModel):
             return BiLstmComposer(self.composition, self.composition_output)
         return self.attention
 
-    def features(self, engine: Engine, states: np.ndarray) -> Tensor:
-        """What both softmaxes read: [states, size]."""
-        summed = functools.reduce(torch.add, engine.tops(states))
+    def features(self, engine: Engine, states: np.ndarray, sentences: np.ndarray) -> Tensor:
+        """What both softmaxes read: [states, size]. Each state attends to the source of its
+        sentence, and only here, so that stacks are shared as in a language model."""
+        tops = engine.tops(states)
+        rate = self.config.state_dropout if len(tops) > 1 else 0
+        summed = functools.reduce(
+            torch.add, (dropout(x, rate, self.training, (len(x), 1)) for x in tops)
+        )
+        if self.source and engine.memory:
+            memory = engine.memory.select(sentences)
+            for hop in self.source.hops:
+                summed = hop(summed, memory)
+            summed = self.source.output_norm(summed)
         return dropout(summed, self.config.dropout, self.training)
 
     def move_log_probs(self, features: Tensor, legal: np.ndarray) -> Tensor:
@@ -144,20 +155,26 @@ class Rnng(NeuralModel):
             self.move_output(features).masked_fill(self.tensor(~legal), -torch.inf).log_softmax(1)
         )
 
-    def step_log_probs(self, batch: Sequence[np.ndarray]) -> Tensor:
-        engine = Engine(self)
+    def step_log_probs(self, batch: Sequence[np.ndarray], sources: Sources = None) -> Tensor:
+        engine = Engine(self, sources)
         states = engine.forest.follow(batch)
         engine.compute()
         symbols = np.concatenate(batch, dtype=np.int64)
-        if self.training:
-            return self._log_probs_at(engine, states, symbols)
+        sentences = np.arange(len(batch)).repeat([len(example) for example in batch])
+        if self.training or len(batch) == 1:
+            return self._log_probs_at(engine, states, symbols, sentences)
         # Trees drawn for one sentence share most of their steps.
         steps = states * self.transitions.symbol_count + symbols
+        if engine.memory:
+            steps = steps * len(batch) + engine.memory.owners[sentences]
         _, distinct, places = np.unique(steps, return_index=True, return_inverse=True)
-        return self._log_probs_at(engine, states[distinct], symbols[distinct])[self.tensor(places)]
+        own = (column[distinct] for column in (states, symbols, sentences))
+        return self._log_probs_at(engine, *own)[self.tensor(places)]
 
-    def _log_probs_at(self, engine: Engine, states: np.ndarray, symbols: np.ndarray) -> Tensor:
-        moves, features = self.transitions.moves(symbols), self.features(engine, states)
+    def _log_probs_at(
+        self, engine: Engine, states: np.ndarray, symbols: np.ndarray, sentences: np.ndarray
+    ) -> Tensor:
+        moves, features = self.transitions.moves(symbols), self.features(engine, states, sentences)
         legal = self.transitions.legal(engine.forest.shape(states))
         log_probs = self.move_log_probs(features, legal).gather(1, self.tensor(moves)[:, None])
         generating = self.tensor(np.flatnonzero(moves == GEN))

@@ -18,7 +18,7 @@ class Rows(dict[str, np.ndarray]):
 
     @property
     def count(self) -> int:
-        return len(self["states"])
+        return len(next(iter(self.values())))
 
     def select(self, rows: np.ndarray) -> "Rows":
         return Rows({name: column[rows] for name, column in self.items()})
@@ -39,12 +39,20 @@ class Search(ABC):
 
     def __init__(self, model: Rnng, text: Places) -> None:
         self.model, self.text = model, text
-        self.engine = Engine(model)
+        self.engine = Engine(model, text.sources)
         self._state_limit = affordable_states(model) // 3
 
     @abstractmethod
     def expand(self, rows: Rows, waiting: Rows) -> Rows:
         """The successors to keep: copies of their parents, each with its entry in `moves`."""
+
+    def tokens(self, rows: Rows) -> np.ndarray:
+        """What each row's GEN would write."""
+        return self.text.next_words[rows["places"]]
+
+    def waits(self, rows: Rows) -> np.ndarray:
+        """Which rows are done with their place, once they make their `moves`."""
+        return rows["moves"] == GEN
 
     def synchronize(self, rows: Rows) -> Rows:
         """Which to keep of all the rows that are about to take their sentence's next word."""
@@ -57,7 +65,7 @@ class Search(ABC):
     @torch.inference_mode()
     def run(self, places: np.ndarray, **columns: np.ndarray | float) -> Rows:
         """From one empty tree at each of `places`. Finished rows gain `derivations`."""
-        text, transitions = self.text, self.model.transitions
+        transitions = self.model.transitions
         first = {"places": places, "states": START, "moves": GEN, **columns}
         rows = Rows({name: np.full(len(places), value) for name, value in first.items()})
         waiting, finished = rows.select(places[:0]), []
@@ -69,7 +77,7 @@ class Search(ABC):
             if self.engine.held > self._state_limit:
                 self.engine.forget_all_but(np.concatenate([rows["states"], waiting["states"]]))
                 self._state_limit = max(self._state_limit, 2 * self.engine.held)
-            symbols = transitions.symbols(rows["moves"], text.next_words[rows["places"]])
+            symbols = transitions.symbols(rows["moves"], self.tokens(rows))
             following = self.engine.forest.advance(rows["states"], symbols)
             ended = rows.select(np.flatnonzero(following == FINISHED))
             derivations = map(self.engine.forest.derivation, ended["states"].tolist())
@@ -88,9 +96,9 @@ class Search(ABC):
         return rows
 
     def _release(self, rows: Rows, waiting: Rows) -> tuple[Rows, Rows]:
-        takes_word = rows["moves"] == GEN
-        waiting = waiting.join(rows.select(np.flatnonzero(takes_word)))
-        rows = rows.select(np.flatnonzero(~takes_word))
+        waits = self.waits(rows)
+        waiting = waiting.join(rows.select(np.flatnonzero(waits)))
+        rows = rows.select(np.flatnonzero(~waits))
         is_busy = np.zeros(len(self.text.next_words), dtype=bool)
         is_busy[rows["places"]] = True
         stays = is_busy[waiting["places"]]
@@ -105,6 +113,14 @@ def log_sums(log_values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarr
     sums = np.full(count, -np.inf)
     np.logaddexp.at(sums, groups, log_values)
     return sums
+
+
+def ranks_within(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each value's rank in its group; the highest has 0."""
+    order = np.lexsort((-values, groups))
+    in_order, ranks = groups[order], np.empty_like(order)
+    ranks[order] = np.arange(len(order)) - in_order.searchsorted(in_order)
+    return ranks
 
 
 def thin(log_masses: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,14 +1,15 @@
 """Sentences and derivations laid out so that many can be indexed at once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
 
+from rnnglm.models.base import LanguageModel
 from rnnglm.rnng.transitions import GEN, REDUCE, Shape, Transitions
 from rnnglm.rnng.trie import Trie
-from rnnglm.vocabulary import Vocabulary
+from rnnglm.translation.source import Sources
 from treebanks import Sentence
 
 Tokens = Sequence[int] | np.ndarray
@@ -21,6 +22,9 @@ class Places(ABC):
     starts: np.ndarray
     next_words: np.ndarray
     """0 at an end: [places]."""
+    sentences: np.ndarray
+    """A sentence that each place is in: [places]."""
+    sources: Sources
 
     @abstractmethod
     def allowed(self, transitions: Transitions, shape: Shape, places: np.ndarray) -> np.ndarray:
@@ -34,8 +38,11 @@ class Places(ABC):
 class Text(Places):
     """Sentences end to end."""
 
-    def __init__(self, sentences: Sequence[Tokens], final_count: int) -> None:
+    def __init__(
+        self, sentences: Sequence[Tokens], final_count: int, sources: Sources = None
+    ) -> None:
         """Tokens below `final_count` end their word."""
+        self.sources = sources
         self.lengths = np.array([len(words) for words in sentences])
         self.starts = (self.lengths + 1).cumsum() - self.lengths - 1
         # The rest are [places].
@@ -48,8 +55,9 @@ class Text(Places):
         self.words_left = words_before[ends] - words_before
 
     @staticmethod
-    def of(vocabulary: Vocabulary, sentences: Iterable[Sentence]) -> "Text":
-        return Text([vocabulary.encode(each.words) for each in sentences], vocabulary.final_count)
+    def of(model: LanguageModel, sentences: Sequence[Sentence]) -> "Text":
+        tokens = [model.vocabulary.encode(each.words) for each in sentences]
+        return Text(tokens, model.vocabulary.final_count, model.encode_sources(sentences))
 
     def allowed(self, transitions: Transitions, shape: Shape, places: np.ndarray) -> np.ndarray:
         return transitions.completable(shape, self.words_left[places])
@@ -62,18 +70,28 @@ class Prefixes(Places):
     """Sentences as a trie. A place knows only the words up to its own, not even how many follow,
     and sentences that begin alike share the work."""
 
-    def __init__(self, sentences: Sequence[Tokens], with_ends: bool) -> None:
-        trie = Trie()
+    def __init__(
+        self, sentences: Sequence[Tokens], with_ends: bool, sources: Sources = None
+    ) -> None:
+        trie, self.sources = Trie(), sources
+        # Each distinct source has a root, which is no place.
+        keys = [source.tobytes() for source in sources] if sources else [b""] * len(sentences)
+        roots = {key: trie.extend(0, number) for number, key in enumerate(dict.fromkeys(keys))}
         self.paths = [
-            np.array(list(accumulate([*words, *[_END] * with_ends], trie.extend, initial=0))[1:])
-            for words in sentences
+            np.array(
+                list(accumulate([*words, *[_END] * with_ends], trie.extend, initial=roots[key]))[1:]
+            )
+            for key, words in zip(keys, sentences, strict=True)
         ]
         """The places of each sentence."""
         parents, words = np.array(trie.parents), np.array(trie.elements)
         self.next_words, self._is_end = words.clip(min=0), words == _END
+        self.sentences = np.zeros_like(words)
+        for sentence, path in enumerate(self.paths):
+            self.sentences[path] = sentence
         self._children = 1 + parents[1:].argsort(kind="stable")
         self._first_child = parents[self._children].searchsorted(np.arange(len(parents) + 1))
-        self.starts = self._children[: self._first_child[1]]
+        self.starts = self.after_word(np.array(list(roots.values())))[1]
 
     def allowed(self, transitions: Transitions, shape: Shape, places: np.ndarray) -> np.ndarray:
         going_on = transitions.legal(shape)

@@ -14,25 +14,35 @@ class Corpus:
     def __init__(
         self, model: LanguageModel, sentences: Sequence[Sentence], *, is_dev: bool
     ) -> None:
-        """Dev trees that the model cannot generate are left out of early stopping, aloud."""
+        """A tree that the model cannot generate is left out, aloud, if it is a dev tree or a
+        translation's, which a parser made. In a treebank to train on it is an error."""
         self.examples: list[np.ndarray] = []
-        lengths, refusals = [], []
+        kept, refusals = [], []
         for sentence in sentences:
             try:
                 self.examples.append(model.encode(sentence))
-                lengths.append(len(sentence.words))
+                kept.append(sentence)
             except InputError as refusal:
                 refusals.append(refusal)
-        if refusals and not (is_dev and self.examples):
+        if refusals and not ((is_dev or model.source) and kept):
             raise refusals[0]
         if refusals:
+            task, kind = ("Early stopping", "dev trees") if is_dev else ("Training", "pairs")
             logger.warning(
-                f"Early stopping leaves out {len(refusals)} of {len(sentences)} dev trees. "
+                f"{task} leaves out {len(refusals)} of {len(sentences)} {kind}. "
                 f"The first is {refusals[0]}"
             )
-        self.words = np.array(lengths)
+        self.left_out, self.sources = len(refusals), model.encode_sources(kept)
+        self.words = np.array([len(sentence.words) for sentence in kept])
+        self.lengths = self.words
+        """What batches are sorted by."""
+        if self.sources:
+            self.lengths = np.array(
+                [2 * len(x) + len(y) for x, y in zip(self.examples, self.sources, strict=True)]
+            )
         self.mean_words = float(self.words.mean())
 
     @property
     def hash(self) -> str:
-        return hashlib.sha256(np.concatenate(self.examples).tobytes()).hexdigest()[:12]
+        symbols = np.concatenate([*self.examples, *(self.sources or [])])
+        return hashlib.sha256(symbols.tobytes()).hexdigest()[:12]

@@ -14,7 +14,7 @@ _MAX_GRADIENT_NORM = 1.0
 
 
 def shuffled_batches(
-    lengths: np.ndarray, size: int, rng: np.random.Generator, batches_per_pool: int = 4
+    lengths: np.ndarray, size: int, rng: np.random.Generator, batches_per_pool: int
 ) -> list[np.ndarray]:
     """Sorted by length within each pool: less padding, yet still well mixed."""
     order = rng.permutation(len(lengths))

@@ -89,4 +89,5 @@ class Recorder:
 
 
 def _perplexity(model: LanguageModel, corpus: Corpus) -> float:
-    return float(np.exp(-log_probs(model, corpus.examples).sum() / corpus.words.sum()))
+    log_likelihood = log_probs(model, corpus.examples, corpus.sources).sum()
+    return float(np.exp(-log_likelihood / corpus.words.sum()))

@@ -9,16 +9,16 @@ import numpy as np
 import torch
 
 from rnnglm.folder import ModelFolder, PathLike, choose_device
-from rnnglm.models.base import NeuralModel
+from rnnglm.models.base import LanguageModel, NeuralModel
 from rnnglm.models.registry import model_class
 from rnnglm.progress import logger
-from rnnglm.settings import option_name
-from rnnglm.subwords import Subwords
+from rnnglm.settings import Settings, TrainingSettings, option_name, translation_defaults
+from rnnglm.training import data
 from rnnglm.training.corpus import Corpus
 from rnnglm.training.recorder import Recorder
 from rnnglm.training.trainer import Trainer
-from rnnglm.vocabulary import Vocabulary
-from treebanks import Input, InputError, ReadOptions, read_sentences, read_trees
+from treebanks import Input, InputError, ReadOptions, Sentence
+from treebanks.parallel import read_targets
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class TrainingResult:
     """During updates, so without evaluation, saving and proposal fitting."""
     seconds: float
     """All told, over every sitting of a resumed run."""
+    left_out: int = 0
+    """Training pairs that were not used."""
 
 
 class TrainingRun:
@@ -50,6 +52,9 @@ class TrainingRun:
         dev: Input,
         out: PathLike,
         *,
+        train_source: Input | None = None,
+        dev_source: Input | None = None,
+        annotate: data.Annotate | None = None,
         vocabulary: PathLike | None = None,
         overwrite: bool = False,
         device: str = "auto",
@@ -59,13 +64,19 @@ class TrainingRun:
         """`settings` are the fields of `TrainingSettings` and of the model's config."""
         self._started = time.monotonic()
         kind = model_class(model)
-        own = {f.name: settings.pop(f.name) for f in fields(kind.config_type) if f.name in settings}
-        if strays := settings.keys() - {field.name for field in fields(kind.settings_type)}:
-            raise InputError(f"{option_name(min(strays))} is not a setting of the {model} model")
-        if settings.get("subwords") and (vocabulary or "min_count" in settings):
+        if (train_source is None) != (dev_source is None):
+            raise InputError("--train-source and --dev-source go together")
+        if annotate and not kind.uses_trees:
+            raise InputError(f"the {model} model uses no trees, so it takes no --parser")
+        needs_trees, is_closed = (
+            kind.uses_trees and not annotate,
+            vocabulary or "min_count" in settings,
+        )
+        if settings.get("subwords") and is_closed:
             raise InputError("--subwords leaves no word unknown: drop --min-count and --vocabulary")
-        config = kind.config_type(**own)
-        self.settings = kind.settings_type(**settings)
+        if train_source is not None:
+            settings = translation_defaults(model, subwords=not is_closed) | settings
+        config, self.settings = _split(kind, settings)
         self.device = choose_device(device)
         self.folder = ModelFolder(out)
         if self.folder.files() and not self.folder.checkpoint.exists() and not overwrite:
@@ -76,19 +87,28 @@ class TrainingRun:
             )
         self.folder.check_writable()
 
-        reader = read_trees if kind.uses_trees else read_sentences
-        train_data, dev_data = reader(train, read), reader(dev, read)
-        words = (
-            Subwords.learn(train_data, self.settings.subwords)
-            if self.settings.subwords
-            else Vocabulary.build(train_data, min_count=self.settings.min_count, file=vocabulary)
-        )
+        if train_source is None:
+            train_data, blanks = read_targets(train, None, read, trees=needs_trees), 0
+        else:
+            train_data, blanks = data.read_training_pairs(train, train_source, read)
+        dev_data = read_targets(dev, dev_source, read, trees=needs_trees and dev_source is None)
+        if kind.uses_trees:
+            train_data, dev_data = (data.with_trees(x, annotate) for x in (train_data, dev_data))
+        words = data.make_vocabulary(train_data, self.settings, vocabulary)
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(self.settings.seed)
-            network = kind.for_corpus(config, words, train_data)
+            if train_source is None:
+                network = kind.for_corpus(config, words, train_data)
+            else:
+                # With the dev trees' labels, so that early stopping need leave out no pair.
+                network = kind.for_corpus(config, words, train_data + dev_data)
+                sources = [Sentence(each.source or ()) for each in train_data]
+                source_words = data.make_vocabulary(sources, self.settings)
+                network.add_source(source_words, data.respellings(train_data, words))
         train_corpus = Corpus(network, train_data, is_dev=False)
         dev_corpus = Corpus(network, dev_data, is_dev=True)
 
+        self.left_out = blanks + train_corpus.left_out
         recipe = {
             "model": model,
             "train": train_corpus.hash,
@@ -146,4 +166,14 @@ class TrainingRun:
             dev_perplexity=state.best["dev_perplexity"],
             sentences_per_second=state.sentences / state.update_seconds,
             seconds=self.seconds,
+            left_out=self.left_out,
         )
+
+
+def _split(
+    kind: type[LanguageModel], settings: dict[str, Any]
+) -> tuple[Settings, TrainingSettings]:
+    own = {f.name: settings.pop(f.name) for f in fields(kind.config_type) if f.name in settings}
+    if strays := settings.keys() - {field.name for field in fields(kind.settings_type)}:
+        raise InputError(f"{option_name(min(strays))} is not a setting of the {kind.name} model")
+    return kind.config_type(**own), kind.settings_type(**settings)

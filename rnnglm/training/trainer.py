@@ -16,7 +16,7 @@ from rnnglm.folder import (
     reading,
     write_tensors,
 )
-from rnnglm.models.base import NeuralModel
+from rnnglm.models.base import NeuralModel, pick
 from rnnglm.progress import Progress, logger
 from rnnglm.settings import TrainingSettings, option_name
 from rnnglm.training.corpus import Corpus
@@ -27,6 +27,8 @@ from treebanks import InputError
 # The average of the weights reaches back over about this share of the updates so far.
 _AVERAGED_SHARE = 1 / 8
 _CHECKPOINT_SECONDS = 300
+# Pairs are padded on both sides, so their batches are sorted more closely.
+_BATCHES_PER_POOL, _PAIR_BATCHES_PER_POOL = 4, 30
 
 
 class Trainer(Recorder):
@@ -98,8 +100,9 @@ class Trainer(Recorder):
 
     def _run_epoch(self, progress: Progress) -> None:
         epoch, position = divmod(self.state.step, self.steps_per_epoch)
+        pool = _PAIR_BATCHES_PER_POOL if self.train.sources else _BATCHES_PER_POOL
         rng = np.random.default_rng([self.settings.seed, epoch])
-        batches = shuffled_batches(self.train.words, self.settings.batch_size, rng)
+        batches = shuffled_batches(self.train.lengths, self.settings.batch_size, rng, pool)
         seeds = rng.integers(2**32, size=len(batches)).tolist()
         for batch, seed in zip(batches[position:], seeds[position:], strict=True):
             # Before the update, so that an epoch's end is never saved without its evaluation.
@@ -113,7 +116,8 @@ class Trainer(Recorder):
 
     def _update(self, batch: np.ndarray) -> None:
         state, started = self.state, time.monotonic()
-        log_prob = self.model([self.train.examples[index] for index in batch]).sum()
+        examples = [self.train.examples[index] for index in batch]
+        log_prob = self.model(examples, pick(self.train.sources, batch)).sum()
         # A fixed divisor gives each word the same weight in long and short batches.
         loss = -log_prob / (self.settings.batch_size * self.train.mean_words)
         self.optimizer.update(loss, state.step + 1, self._done())

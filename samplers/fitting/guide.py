@@ -14,11 +14,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rnnglm.rnng.engine import Engine
 from rnnglm.rnng.generation import draw_round, round_size
 from rnnglm.rnng.model import Rnng
 from rnnglm.rnng.text import Walk
 from rnnglm.training.optimizer import shuffled_batches
+from rnnglm.translation.source import Sources
 from samplers.fitting.descent import Budget, descend, seeded
 from samplers.pcfg.grammar import MarkovGrammar
 from samplers.pcfg.lookahead import log_gains_along
@@ -43,12 +43,12 @@ class _Round(NamedTuple):
 
 
 def fit_guide(
-    model: Rnng, updates: int, *, seconds: float = math.inf, seed: int = 0
+    model: Rnng, updates: int, *, seconds: float = math.inf, seed: int = 0, sources: Sources = None
 ) -> GuidedProposal:
     """Train a new guide for so many updates, or for so many seconds if that comes first."""
     budget, rng = Budget(updates, seconds), np.random.default_rng(seed)
     drawn = deque[np.ndarray]([], _WIDE_GRAMMAR_TREES)
-    fresh = _draw_rounds(model, drawn, rng)
+    fresh = _draw_rounds(model, drawn, rng, sources)
     # The guide's PCFG learns from the first rounds, and the wide one from the last.
     first: list[_Round] = []
     for each in islice(fresh, _GRAMMAR_ROUNDS):
@@ -100,20 +100,20 @@ def _losses(
 
 @torch.no_grad()
 def _draw_rounds(
-    model: Rnng, drawn: deque[np.ndarray], rng: np.random.Generator
+    model: Rnng, drawn: deque[np.ndarray], rng: np.random.Generator, sources: Sources
 ) -> Iterator[_Round]:
     """Small rounds first, so that a short time budget still buys some updates."""
     for number in count(1):
-        fresh = _draw(model, min(round_size(model), 32 * number**2), rng)
+        fresh = _draw(model, min(round_size(model), 32 * number**2), rng, sources)
         drawn += fresh.derivations
         yield fresh
 
 
-def _draw(model: Rnng, trees: int, rng: np.random.Generator) -> _Round:
-    engine = Engine(model)
-    derivations = draw_round(engine, trees, rng)
-    if not derivations:
+def _draw(model: Rnng, trees: int, rng: np.random.Generator, sources: Sources = None) -> _Round:
+    engine, ended = draw_round(model, trees, rng, sources)
+    if not (derivations := list(ended.values())):
         return _Round([], None)
+    engine.memory = engine.memory and engine.memory.select(np.array(list(ended)))
     # Generation has computed these states already.
     states, walk = engine.forest.follow(derivations), Walk(model.transitions, derivations)
     return _Round(derivations, observe(engine, states, walk.text, walk.places, np.zeros(0)))

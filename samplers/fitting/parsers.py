@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from rnnglm.progress import logger
 from rnnglm.rnng.generation import draw_derivations
 from rnnglm.rnng.model import Rnng
 from rnnglm.training.optimizer import shuffled_batches
+from rnnglm.translation.source import Sources
 from samplers.fitting.descent import Budget, descend
 from samplers.proposals.benepar import BeneparProposal
 from samplers.proposals.crf import CrfProposal
@@ -33,9 +34,14 @@ _CALIBRATION_BATCH_SIZE = 8
 _TREES_TO_MEASURE_REACH = 500
 
 
-def draw_trees(model: Rnng, count: int, rng: np.random.Generator) -> list[Tree]:
+def draw_trees(
+    model: Rnng, count: int, rng: np.random.Generator, sources: Sources = None
+) -> list[Tree]:
     """Trees from the RNNG, with unknown-word classes as words."""
-    return [model.decode(each, model.spell(each)) for each in draw_derivations(model, count, rng)]
+    return [
+        model.decode(each, model.spell(each))
+        for each in draw_derivations(model, count, rng, sources)
+    ]
 
 
 def common_chains(model: Rnng, trees: Sequence[Tree]) -> list[Chain]:
@@ -115,8 +121,8 @@ def within_reach(proposal: SpanProposal, trees: Sequence[Tree]) -> list[Tree]:
     return usable
 
 
-def describe_reach(proposal: SpanProposal, rng: np.random.Generator) -> str:
-    drawn = draw_trees(proposal.model, _TREES_TO_MEASURE_REACH, rng)
+def describe_reach(proposal: SpanProposal, draw: Callable[[int], list[Tree]]) -> str:
+    drawn = draw(_TREES_TO_MEASURE_REACH)
     lost = sum(not proposal.reaches(tree) for tree in drawn)
     return (
         f"The {proposal.name} proposal reaches only trees made of its {len(proposal.chains)} "

@@ -24,6 +24,25 @@ from treebanks.tree import ROOT
 _FORBIDDEN = -1e6
 
 
+def _open(parser: str) -> Any:
+    benepar = import_extra("benepar", "benepar")
+    try:
+        return benepar.Parser(parser)
+    except LookupError:
+        raise InputError(
+            "no such benepar model. Give a path, or a name fetched with benepar.download",
+            parser,
+        ) from None
+    except (OSError, ValueError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        raise InputError(f"this benepar model cannot be loaded: {error}", parser) from None
+
+
+def benepar_labels(parser: str) -> list[str]:
+    """As they are once a treebank is cleaned."""
+    names = {x for chain in _open(parser)._parser.label_vocab for x in chain.split("::")}
+    return sorted({category(x) for x in names if x not in WRAPPERS} | {ROOT})
+
+
 class BeneparProposal(SpanProposal):
     kind = "benepar"
 
@@ -31,15 +50,7 @@ class BeneparProposal(SpanProposal):
         """`parser` is a name that `benepar.download` has fetched, or a path."""
         self._benepar = import_extra("benepar", "benepar")
         self.parser, self.scale, self.offset = lasting_name(parser), scale, offset
-        try:
-            self._wrapper = self._benepar.Parser(parser)
-        except LookupError:
-            raise InputError(
-                "no such benepar model. Give a path, or a name fetched with benepar.download",
-                parser,
-            ) from None
-        except (OSError, ValueError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
-            raise InputError(f"this benepar model cannot be loaded: {error}", parser) from None
+        self._wrapper = _open(parser)
         # benepar 0.2.0 offers span scores only on the network inside its public class.
         self._network = self._wrapper._parser.to(model.device).eval()
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rnnglm.models.layers import dropout
+from rnnglm.models.layers import both_ways, dropout
 from rnnglm.rnng.model import Rnng
 from samplers.proposals.pretrained import PretrainedEncoder
 from samplers.proposals.spans import Chain, SpanProposal
@@ -38,12 +38,10 @@ class SpanScorer(nn.Module):
         framed = [torch.cat([self.edges[:1], words, self.edges[1:]]) for words in sentences]
         states = nn.utils.rnn.pad_sequence(framed, batch_first=True)
         places = torch.arange(states.shape[1], device=states.device)
-        lengths = places.new_tensor([len(each) for each in framed])[:, None]
-        # Reverses each sentence and leaves its padding last; packing would be slower on a CPU.
-        mirror = torch.arange(len(framed))[:, None], (lengths - 1 - places) % len(places)
+        lengths = np.array([len(each) for each in framed])
         for rightward, leftward in zip(self.rightward, self.leftward, strict=True):
             states = dropout(states, _DROPOUT, self.training)
-            states = torch.cat([rightward(states)[0], leftward(states[mirror])[0][mirror]], 2)
+            states = both_ways(rightward, leftward, states, lengths)
         states = dropout(states, _DROPOUT, self.training)
         starts, ends = self.boundaries(torch.cat([states[:, :-1], states[:, 1:]], 2)).chunk(2, 2)
         widths = (places[:-2] - places[:-2, None]).clamp(0, _MAX_COUNTED_WIDTH)

@@ -17,6 +17,7 @@ from rnnglm.rnng.engine import Engine
 from rnnglm.rnng.model import Rnng
 from rnnglm.rnng.search import Rows
 from rnnglm.rnng.text import Text, Walk
+from rnnglm.translation.source import Sources
 from samplers.proposals.guide import read_backwards
 from samplers.proposals.stored import Saved
 from samplers.proposals.transition import Reader, Reading, TransitionProposal
@@ -63,7 +64,7 @@ class DiscriminativeRnng(Rnng):
         allowed = self.transitions.completable(engine.forest.shape(states), words_left)
         return self.move_output(hidden).masked_fill(self.tensor(~allowed), -torch.inf)
 
-    def step_log_probs(self, batch: Sequence[np.ndarray]) -> Tensor:
+    def step_log_probs(self, batch: Sequence[np.ndarray], sources: Sources = None) -> Tensor:
         engine, walk = Engine(self), Walk(self.transitions, batch)
         states = engine.forest.follow(batch)
         engine.compute()

@@ -40,7 +40,7 @@ def observe(
     engine: Engine, states: np.ndarray, text: Text, places: np.ndarray, log_gains: np.ndarray
 ) -> Observation:
     model, shape, words_left = engine.model, engine.forest.shape(states), text.words_left[places]
-    features = model.features(engine, states)
+    features = model.features(engine, states, text.sentences[places])
     upcoming = model.words.weight.index_select(0, model.tensor(text.next_words[places]))
     return Observation(
         features,

@@ -22,6 +22,7 @@ from rnnglm.rnng.model import Rnng
 from rnnglm.scoring import batches_within
 from samplers.proposal import Draws
 from samplers.proposals.stored import StoredProposal
+from samplers.proposals.viterbi import best_spans
 from treebanks import InputError, Sentence, Tree
 from treebanks.tree import Phrase
 
@@ -71,6 +72,9 @@ def chains_of(tree: Tree) -> Iterator[tuple[int, int, Chain]]:
 
 class SpanProposal(StoredProposal):
     """It cannot reach a tree with a chain that is not among its `chains`."""
+
+    most_at_once = 16
+    """Sentences in a batch."""
 
     def __init__(self, model: Rnng, chains: Sequence[Chain]) -> None:
         super().__init__(model)
@@ -131,12 +135,30 @@ class SpanProposal(StoredProposal):
                 )
                 yield Draws(index, np.array(list(counts.values())), log_q.numpy(), trees.copy)
 
+    def best_trees(self, sentences: Sequence[Sentence]) -> list[Tree]:
+        """The tree with the highest score for each sentence."""
+        trees = {}
+        for batch, scores in self._batches(sentences):
+            values, chains = (x.cpu().numpy() for x in scores.max(3))
+            for index, own_values, own_chains in zip(batch.tolist(), values, chains, strict=True):
+                words = sentences[index].words
+                spans = best_spans(own_values, len(words))
+                found = np.column_stack([spans, own_chains[spans[:, 0], spans[:, 1] - 1]])
+                trees[index] = Tree(words, self._phrases(found))
+        return [trees[index] for index in range(len(sentences))]
+
     def _phrases(self, spans: np.ndarray) -> tuple[Phrase, ...]:
         return tuple((x, start, end) for start, end, c in spans.tolist() for x in self.chains[c])
 
     @torch.inference_mode()
     def _charts(self, sentences: Sequence[Sentence]) -> Iterator[tuple[int, int, Tensor, Inside]]:
         """Each sentence's position, and its row in the scores and sums of its batch."""
+        for batch, scores in self._batches(sentences):
+            sums = inside(scores, [len(sentences[index].words) for index in batch])
+            yield from ((index, row, scores, sums) for row, index in enumerate(batch.tolist()))
+
+    @torch.inference_mode()
+    def _batches(self, sentences: Sequence[Sentence]) -> Iterator[tuple[np.ndarray, Tensor]]:
         lengths = np.array([len(sentence.words) for sentence in sentences], np.int64)
         for index in np.flatnonzero(lengths > MAX_WORDS).tolist():
             raise InputError(
@@ -144,12 +166,11 @@ class SpanProposal(StoredProposal):
                 sentences[index].origin,
             )
         for batch in batches_within(
-            _BATCH_SPANS / 16 + lengths**2, lengths.argsort(), _BATCH_SPANS
+            _BATCH_SPANS / self.most_at_once + lengths**2, lengths.argsort(), _BATCH_SPANS
         ):
             with self._lock:
                 scores = self.scores([sentences[index] for index in batch]) / self.temperature
-            sums = inside(scores, lengths[batch].tolist())
-            yield from ((index, row, scores, sums) for row, index in enumerate(batch.tolist()))
+            yield batch, scores
 
 
 def _draw_spans(

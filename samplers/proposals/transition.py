@@ -114,7 +114,7 @@ class TransitionProposal(StoredProposal):
         indices, counts, lengths = np.array(parts).T
         order = lengths.argsort(kind="stable")
         for batch in batches_within(batch_costs(lengths, counts), order, budget):
-            text = Text.of(self.model.vocabulary, (sentences[index] for index in indices[batch]))
+            text = Text.of(self.model, [sentences[index] for index in indices[batch]])
             drawing = _Drawing(self.reader(text), self.temperature, rng)
             ended = drawing.trees(text.starts, counts=counts[batch])
             for part, index in enumerate(indices[batch].tolist()):
@@ -128,15 +128,16 @@ class TransitionProposal(StoredProposal):
 
     def log_q(self, trees: Sequence[Tree]) -> np.ndarray:
         derivations = self.model.encode_possible(trees)
-        texts: dict[tuple[str, ...], int] = {}
-        owners = np.array([texts.setdefault(tree.words, len(texts)) for tree in trees])
+        texts: dict[Sentence, int] = {}
+        bare = (Sentence(tree.words, source=tree.source) for tree in trees)
+        owners = np.array([texts.setdefault(sentence, len(texts)) for sentence in bare])
         lengths = np.array([len(tree.words) for tree in trees])
         costs = np.where(np.diff(owners, prepend=-1), batch_costs(lengths, 1), lengths)
         results, sentences = np.full(len(trees), -np.inf), list(texts)
         reachable = np.array(list(derivations), dtype=np.int64)
         for batch in batches_within(costs, reachable, affordable_words(self.model)):
             distinct, own = np.unique(owners[batch], return_inverse=True)
-            text = Text.of(self.model.vocabulary, (Sentence(sentences[i]) for i in distinct))
+            text = Text.of(self.model, [sentences[index] for index in distinct])
             chosen = [derivations[index] for index in batch]
             moves = self.model.transitions.moves(np.concatenate(chosen, dtype=np.int64))
             steps = np.cumsum([0, *map(len, chosen[:-1])])

@@ -64,7 +64,11 @@ class Findings:
         edges = np.quantile(lengths, np.arange(1, _LENGTH_GROUPS) / _LENGTH_GROUPS, method="lower")
         numbers = edges.searchsorted(lengths)
         groups = [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
-        names = [f"{lengths[x].min()} to {lengths[x].max()}\n({len(x):,})" for x in groups]
+        spans = [
+            " to ".join(map(str, sorted({own.min(), own.max()})))
+            for own in map(lengths.take, groups)
+        ]
+        names = [f"{span}\n({len(rows):,})" for span, rows in zip(spans, groups, strict=True)]
         return names, {
             system: [
                 float(np.mean([self._perplexity(name, rows) for name in own.members]))

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib.resources import files
@@ -20,6 +21,7 @@ from treebanks.drawing import svg
 
 Lines = Mapping[str, Artist]
 Styles = Mapping[str, dict[str, Any]]
+_NAME_WIDTH = 36
 _MARKERS = "osD^v<>PX*"
 
 
@@ -60,10 +62,14 @@ def _address(picture: bytes) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(picture).decode()}"
 
 
+def _wrapped(name: str) -> str:
+    return textwrap.fill(name, _NAME_WIDTH)
+
+
 def _chart(draw: Callable[[Axes], Lines]) -> str:
     with drawing(image := io.BytesIO(), "svg", 9, 3.4) as figure:
         if lines := draw(figure.subplots()):
-            figure.legend(lines.values(), lines.keys(), loc="outside right upper")
+            figure.legend(lines.values(), map(_wrapped, lines), loc="outside right upper")
     return _address(image.getvalue())
 
 
@@ -85,7 +91,7 @@ def _intervals(findings: Findings, styles: Styles, axes: Axes) -> Lines:
         if len(own.members) > 1:
             seeds = [comparison.results[name].perplexity for name in own.members]
             axes.plot(seeds, [row] * len(seeds), "|", color="black", markersize=12)
-    axes.set_yticks(range(len(comparison.systems)), comparison.systems)
+    axes.set_yticks(range(len(comparison.systems)), list(map(_wrapped, comparison.systems)))
     axes.set(xlabel="perplexity", ylim=(len(comparison.systems) - 0.5, -0.5))
     return {}
 

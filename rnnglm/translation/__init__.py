@@ -1,0 +1,1 @@
+"""Sources for any neural model, the searches that translate, and the scores of translations."""

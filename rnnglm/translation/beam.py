@@ -1,0 +1,61 @@
+"""The one beam search for every model that decodes token by token."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from rnnglm.models.base import LinearModel
+from rnnglm.rnng.search import Rows, ranks_within
+
+
+class Found(NamedTuple):
+    symbols: np.ndarray
+    log_prob: float
+
+
+@torch.inference_mode()
+def search(
+    model: LinearModel, sources: Sequence[np.ndarray], max_tokens: np.ndarray, beam: int
+) -> list[list[Found]]:
+    """Up to `beam` ended hypotheses for each source. One that ends keeps its place in the beam,
+    so a beam of one is greedy search. None is empty, ends inside a word or passes `max_tokens`."""
+    decoder, count = model.decoder(sources), len(sources)
+    rows = Rows(
+        owners=np.arange(count), log_p=np.zeros(count), tokens=np.full((count, 1), model.boundary)
+    )
+    room, found = np.full(count, beam), [list[Found]() for _ in sources]
+    while rows.count:
+        log_probs = decoder.step(rows["tokens"][:, -1]).log_softmax(1)
+        _forbid(model, log_probs, rows["tokens"], max_tokens[rows["owners"]])
+        best = log_probs.topk(min(beam, log_probs.shape[1]), sorted=False)
+        totals = (rows["log_p"][:, None] + best.values.cpu().numpy()).ravel()
+        owners = rows["owners"].repeat(best.values.shape[1])
+        kept = np.flatnonzero((ranks_within(owners, totals) < room[owners]) & (totals > -np.inf))
+        parents, tokens = kept // best.values.shape[1], best.indices.cpu().numpy().ravel()[kept]
+        rows = Rows(rows.select(parents), log_p=totals[kept])
+        rows["tokens"] = np.column_stack([rows["tokens"], tokens])
+
+        ended = rows.select(tokens == model.boundary)
+        for owner, symbols, log_p in zip(
+            ended["owners"], ended["tokens"], ended["log_p"], strict=True
+        ):
+            found[owner].append(Found(symbols[1:], float(log_p)))
+            room[owner] -= 1
+        rows = rows.select(tokens != model.boundary)
+        decoder.keep(parents[tokens != model.boundary])
+    return found
+
+
+def _forbid(
+    model: LinearModel, log_probs: torch.Tensor, tokens: np.ndarray, max_tokens: np.ndarray
+) -> None:
+    """`tokens` are each row's so far, from the opening boundary."""
+    final_count, left = model.vocabulary.final_count, max_tokens - tokens.shape[1] + 1
+    for rows, columns in [
+        (tokens[:, -1] >= final_count, slice(model.boundary, None)),
+        (left == 1, slice(final_count, model.boundary)),
+        (left == 0, slice(model.boundary)),
+    ]:
+        log_probs[model.tensor(np.flatnonzero(rows)), columns] = -torch.inf

@@ -1,0 +1,140 @@
+"""From lines of source text to their best translations."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rnnglm.batches import equal_batches, run_batches
+from rnnglm.folder import PathLike, as_model, check_output
+from rnnglm.models.base import LanguageModel, LinearModel
+from rnnglm.rnng.model import Rnng
+from rnnglm.settings import TranslationSettings
+from rnnglm.translation import beam, tree_beam
+from treebanks import Input, InputError, ReadOptions, Sentence
+from treebanks.parallel import read_plain
+from treebanks.tree import MAX_WORDS
+
+_SPARE_TOKENS = 10
+# A batch's sources have about this many tokens, counted once for each hypothesis in the beam.
+_BATCH_TOKENS = 10_000
+
+
+class Translation(NamedTuple):
+    sentence: Sentence
+    """With its source. From an RNNG it is a `Tree`, the best found for these words."""
+    log_prob: float
+    """In nats, summed over the trees and cuttings into pieces that the search found."""
+    score: float
+    """`log_prob`, normalised for length."""
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.sentence.words)
+
+
+@dataclass(frozen=True, repr=False)
+class Translations:
+    n_best: list[list[Translation]]
+    """For each line, best first; empty for a blank line."""
+    seconds: float
+
+    def lines(self, *, trees: bool = False) -> list[str]:
+        """The best translation of each line."""
+        return [_written(each[0], trees) if each else "" for each in self.n_best]
+
+    def moses_lines(self, *, trees: bool = False) -> Iterator[str]:
+        """`line ||| words ||| log_prob= x ||| score`. Lines count from 0, and a blank one has
+        one empty hypothesis."""
+        for number, found in enumerate(self.n_best):
+            cells = [(_written(x, trees), x.log_prob, x.score) for x in found] or [("", 0, 0)]
+            for text, log_prob, score in cells:
+                text = text.replace("|||", "&#124;" * 3)
+                yield f"{number} ||| {text} ||| log_prob= {log_prob:.4f} ||| {score:.4f}"
+
+
+def _written(translation: Translation, as_tree: bool) -> str:
+    return str(translation.sentence) if as_tree else translation.text
+
+
+def translate(
+    model: LanguageModel | PathLike,
+    text: Input,
+    *,
+    trees: bool = False,
+    attention: PathLike | None = None,
+    device: str = "auto",
+    read: ReadOptions | None = None,
+    **settings: Any,
+) -> Translations:
+    """`trees` insists on an RNNG, and `attention` names an `.svg` file to draw in. `settings` are
+    `beam`, `n_best`, `length_penalty`, `max_length_ratio` and `batch_size`."""
+    chosen, loaded = TranslationSettings(**settings), as_model(model, device)
+    picture = None if attention is None else check_output(attention, "--attention", [".svg"])
+    if not loaded.source:
+        raise InputError("this is a language model; one that translates has a --train-source")
+    if trees and not isinstance(loaded, Rnng):
+        raise InputError(f"only an RNNG has trees, and this model is {loaded.name}")
+    lines, started = read_plain(text, read), time.monotonic()
+    given = [replace(line, source=line.words) for line in lines if line]
+    found = iter(_search(loaded, given, chosen))
+    result = Translations([next(found) if x else [] for x in lines], time.monotonic() - started)
+    if picture:
+        from rnnglm.translation.alignments import draw_attention  # matplotlib is slow to import.
+
+        draw_attention(loaded, [each[0].sentence for each in result.n_best if each], picture)
+    return result
+
+
+def _search(
+    model: LanguageModel, given: Sequence[Sentence], settings: TranslationSettings
+) -> list[list[Translation]]:
+    sources, width = model.encode_sources(given) or [], max(settings.beam, settings.n_best)
+    lengths = np.array(list(map(len, sources)))
+    max_tokens = (
+        (settings.max_length_ratio * lengths + _SPARE_TOKENS).astype(int).clip(max=MAX_WORDS)
+    )
+
+    def job(batch: np.ndarray, rng: np.random.Generator) -> list[list[Translation]]:
+        arguments = [sources[index] for index in batch], max_tokens[batch], width
+        if isinstance(model, Rnng):
+            found = tree_beam.search(model, *arguments)
+        else:
+            assert isinstance(model, LinearModel)
+            found = beam.search(model, *arguments)
+        pairs = zip(batch.tolist(), found, strict=True)
+        return [rank(model, given[index], own, settings) for index, own in pairs]
+
+    order = np.argsort(-lengths, kind="stable")
+    if size := settings.batch_size:
+        batches = np.split(order, range(size, len(order), size))
+    else:
+        batches = equal_batches(lengths * width, order, _BATCH_TOKENS)
+    return run_batches(job, batches, seed=0, task="Translating")
+
+
+def rank(
+    model: LanguageModel, given: Sentence, found: list[beam.Found], settings: TranslationSettings
+) -> list[Translation]:
+    """Hypotheses with the same words are one translation."""
+    by_words: dict[tuple[str, ...], list[beam.Found]] = {}
+    for each in sorted(found, key=lambda each: -each.log_prob):
+        words = (model.respellings.get(x, x).replace(" ", "-") for x in model.spell(each.symbols))
+        by_words.setdefault(tuple(words), []).append(each)
+    scored = []
+    for spelling, alike in by_words.items():
+        log_prob = float(np.logaddexp.reduce([each.log_prob for each in alike]))
+        steps = int((alike[0].symbols < len(model.vocabulary)).sum()) + 1
+        scored.append((log_prob / steps**settings.length_penalty, log_prob, spelling))
+    translations = []
+    for score, log_prob, spelling in sorted(scored, reverse=True)[: settings.n_best]:
+        sentence = (
+            model.decode(by_words[spelling][0].symbols, spelling)
+            if isinstance(model, Rnng)
+            else Sentence(spelling)
+        )
+        sentence = replace(sentence, origin=given.origin, source=given.source)
+        translations.append(Translation(sentence, log_prob, score))
+    return translations

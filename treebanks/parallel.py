@@ -1,0 +1,59 @@
+"""Targets paired with their sources, line by line."""
+
+import os
+from dataclasses import replace
+
+from treebanks.errors import InputError
+from treebanks.options import ReadOptions
+from treebanks.reading import Input, read_all, read_sentences, read_trees
+from treebanks.tree import Sentence, Tree
+
+Pair = tuple[Sentence | None, Sentence | None]
+"""A target and its source. None is a blank line."""
+
+
+def read_plain(source: Input, options: ReadOptions | None) -> list[Sentence | None]:
+    """Lines of text, even if they begin with a bracket. None is a blank line."""
+    return read_all(source, replace(options or ReadOptions(), format="text"), Sentence)
+
+
+def align(targets: Input, sources: Input, options: ReadOptions | None) -> list[Pair]:
+    """Less any pair of two blank lines. `targets` may hold trees."""
+    ours = read_all(targets, options or ReadOptions(), Sentence)
+    theirs = read_plain(sources, options)
+    longer = max(ours, theirs, key=len)
+    while len(ours) != len(theirs) and not longer[-1]:
+        longer.pop()
+    # A parser's output has a blank line wherever its input had, but trees are read without them.
+    if isinstance(ours[0], Tree) and _line_numbers(ours) == _line_numbers(theirs) != []:
+        theirs = list(filter(None, theirs))
+    if len(ours) != len(theirs):
+        raise InputError(
+            f"{_name(targets, 'the target')} has {len(ours):,} "
+            f"{'trees' if isinstance(ours[0], Tree) else 'lines'}, but "
+            f"{_name(sources, 'the source')} has {len(theirs):,} lines"
+        )
+    return [pair for pair in zip(ours, theirs, strict=True) if any(pair)]
+
+
+def read_targets(
+    targets: Input, sources: Input | None, options: ReadOptions | None, *, trees: bool = False
+) -> list[Sentence]:
+    """Every sentence or tree, with its `source` if there are any. None is left out."""
+    if sources is not None:
+        paired = []
+        for target, source in align(targets, sources, options):
+            if target is None:
+                origin = source.origin if source else None
+                raise InputError("this line's target is blank, and no model can give that", origin)
+            paired.append(replace(target, source=source.words if source else ()))
+        targets = paired
+    return list((read_trees if trees else read_sentences)(targets, options))
+
+
+def _line_numbers(lines: list[Sentence | None]) -> list[int]:
+    return [each.origin.line for each in lines if each and each.origin]
+
+
+def _name(source: Input, otherwise: str) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise
