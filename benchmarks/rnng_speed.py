@@ -132,7 +132,8 @@ def seconds(job: Job) -> float:
 @click.option("--rounds", default=5, show_default=True)
 def main(peer: Path, treebank: str, batches: int, rounds: int) -> None:
     trees = read_trees(treebank)
-    model = Rnng.for_corpus(RnngConfig(conditioning="stack"), Vocabulary.build(trees), trees)
+    config = RnngConfig(conditioning="stack", composition="bilstm", layers=2)
+    model = Rnng.for_corpus(config, Vocabulary.build(trees), trees)
     chosen = draw_batches(trees, batches)
     ours, theirs = our_jobs(model, chosen), peer_jobs(peer, model, chosen)
     count = sum(map(len, chosen))

@@ -58,7 +58,7 @@ _LEARNING_RATE = "AdamW's peak learning rate."
 @dataclass(frozen=True, kw_only=True)
 class NetworkConfig(Settings):
     size: int = _setting(256, "Units in each layer and embedding.", 1, 10_000)
-    layers: int = _setting(2, _LAYERS, 1, 100)
+    layers: int = _setting(1, _LAYERS, 1, 100)
     dropout: float = _setting(0.45, _DROPOUT, below=1)
     layer_dropout: float = _setting(0.3, _LAYER_DROPOUT, below=1)
     word_dropout: float = _setting(0.1, "Share of word types blanked in a batch.", below=1)
@@ -106,9 +106,9 @@ class RnngConfig(ModelConfig):
         0.2, "With full conditioning: how often each of the three LSTMs is ignored.", below=1
     )
     composition: str = _setting(
-        "bilstm",
-        "How an RNNG composes a constituent: two LSTMs, or gated attention.",
-        choices=("bilstm", "attention"),
+        "attention",
+        "How an RNNG composes a constituent: by gated attention, or with two LSTMs.",
+        choices=("attention", "bilstm"),
     )
     strategy: str = _setting(
         "top-down",
@@ -146,7 +146,7 @@ class TrainingSettings(Settings):
 class RnngTrainingSettings(TrainingSettings):
     scope: ClassVar[str] = "rnng"
 
-    epochs: int = _setting(12, _EPOCHS, 1)
+    epochs: int = _setting(22, _EPOCHS, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,7 +164,7 @@ def translation_defaults(model: str, subwords: bool) -> dict[str, Any]:
     shared |= {"epochs": 12, "batch_size": 64, "learning_rate": 0.003}
     own: dict[str, dict[str, Any]] = {
         "lstm": {"weight_dropout": 0.0},
-        "rnng": {"weight_dropout": 0.0, "state_dropout": 0.1, "composition": "attention"},
+        "rnng": {"weight_dropout": 0.0, "state_dropout": 0.1},
     }
     return shared | own.get(model, {}) | ({"subwords": 5000} if subwords else {})
 

@@ -72,7 +72,7 @@ def _load(parser: str, device: str) -> SpanProposal:
         host = Rnng(RnngConfig(size=1), Vocabulary([]), benepar_labels(name))
         return BeneparProposal(host.to(choose_device(device)), name)
     model = load_rnng(parser, device)
-    for name in ("benepar", "crf"):
+    for name in ("crf", "benepar"):
         if name in ModelFolder(parser).proposal_names():
             proposal = load_proposal(parser, model, name)
             if isinstance(proposal, SpanProposal):

@@ -31,7 +31,11 @@ def random_rnng(words="abc", labels="XY", pieces=False, source=None, **config):
     """In double precision, with weights large enough for every part to matter."""
     torch.manual_seed(0)
     vocabulary = Spelt() if pieces else Vocabulary(words)
-    model = Rnng(RnngConfig(**{"size": 6, **config}), vocabulary, list(labels))
+    model = Rnng(
+        RnngConfig(**{"size": 6, "layers": 2, "composition": "bilstm", **config}),
+        vocabulary,
+        list(labels),
+    )
     if source:
         model.add_source(Vocabulary("pqr"), {})
     model.double()

@@ -61,7 +61,7 @@ def test_with_sources_values_and_gradients_equal_the_reference():
 
 def test_single_precision_at_full_width_equals_the_reference():
     torch.manual_seed(0)
-    model = Rnng(RnngConfig(), Vocabulary("abc"), ["X", "Y"]).eval()
+    model = Rnng(RnngConfig(layers=2, composition="bilstm"), Vocabulary("abc"), ["X", "Y"]).eval()
     trees = parse_trees("(X a (Y b " * 6 + "c" + "))" * 6 + "(Y (X a b) c)")
     with torch.no_grad():
         slow = torch.stack([log_joint(model, tree) for tree in trees])

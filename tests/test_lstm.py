@@ -12,7 +12,7 @@ SENTENCES = [Sentence(tuple(words)) for words in ("abcab", "c", "bbz", "abcabca"
 @pytest.fixture
 def model():
     torch.manual_seed(0)
-    return LstmModel(ModelConfig(size=5), Vocabulary("abc")).double().eval()
+    return LstmModel(ModelConfig(size=5, layers=2), Vocabulary("abc")).double().eval()
 
 
 def word_by_word(model, words):

@@ -33,6 +33,7 @@ class DiscriminativeRnng(Rnng):
             size=size,
             layers=2,
             conditioning="full",
+            composition="bilstm",
             dropout=0.3,
             layer_dropout=0.2,
             weight_dropout=0.0,
