@@ -64,6 +64,12 @@ def test_only_a_real_difference_is_significant():
     assert (perfect.bleu, perfect.ribes, perfect.ribes_margin) == pytest.approx((100, 100, 0))
 
 
+def test_an_accent_matches_however_it_is_typed():
+    found = rnnglm.bleu(["the cafe\u0301 is shut"], [["the caf\xe9 is shut"]])
+    assert found.outputs[0].bleu == pytest.approx(100)
+    assert found.signature.endswith("|norm:nfc")
+
+
 def test_further_references_count():
     [found] = rnnglm.bleu(REFERENCE, [OUTPUT], also=[[*OUTPUT[:2], ""]]).outputs
     assert found.ribes == pytest.approx((200 + 93.5507) / 3, abs=1e-4)

@@ -59,13 +59,14 @@ def test_a_wide_search_gives_the_enumerated_surprisals(case, search):
 
 def test_few_particles_give_unbiased_prefix_probabilities():
     model, rng = enumerated(*CASE).model, np.random.default_rng(0)
-    text, ratios = Prefixes([model.vocabulary.encode("abc")], with_ends=True), []
-    for _ in range(150):
-        search = PrefixFilter(model, text, 2, rng)
-        search.trees()
-        ratios.append(np.exp(search.log_prefixes[text.paths[0]] - exact_log_prefixes()))
+    # A language model ignores these sources, which keep the copies from sharing their particles.
+    apart = list(np.arange(3000)[:, None])
+    text = Prefixes([model.vocabulary.encode("abc")] * len(apart), True, apart)
+    search = PrefixFilter(model, text, 2, rng)
+    search.trees()
+    ratios = np.exp(search.log_prefixes[np.array(text.paths)] - exact_log_prefixes())
     errors = np.std(ratios, axis=0) / np.sqrt(len(ratios))
-    assert 0 < errors.max() < 0.06
+    assert 0 < errors.max() < 0.02
     assert (abs(np.mean(ratios, axis=0) - 1) < 4 * errors + 1e-9).all()
 
 

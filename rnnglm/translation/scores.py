@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -101,7 +102,13 @@ def bleu(
         else [(_name(x, f"output {number}"), x) for number, x in enumerate(outputs, start=1)]
     )
     systems = [(name, _read(lines, name, read, len(first))) for name, lines in named]
-    return _score(systems, references, _tokenizer(first, tokenize), lowercase)
+    # An accent typed as two characters would match no output's.
+    texts = [*references, *(lines for _, lines in systems)]
+    is_composed = all(unicodedata.is_normalized("NFC", line) for lines in texts for line in lines)
+    for lines in texts:
+        lines[:] = (unicodedata.normalize("NFC", line) for line in lines)
+    outcomes, signatures = _score(systems, references, _tokenizer(first, tokenize), lowercase)
+    return Scores(outcomes, *(each + "|norm:nfc" * (not is_composed) for each in signatures))
 
 
 def _name(lines: Lines, otherwise: str) -> str:
@@ -133,7 +140,7 @@ def _tokenizer(reference: list[str], chosen: str) -> str:
 
 def _score(
     systems: list[tuple[str, list[str]]], references: list[list[str]], tokenize: str, lower: bool
-) -> Scores:
+) -> tuple[list[OutputScores], list[str]]:
     # sacrebleu takes None for a reference that a line lacks, though its types do not say so.
     given: Any = [[line or None for line in lines] for lines in references]
     try:
@@ -167,7 +174,7 @@ def _score(
                 metric.corpus_score(lines, None).ratio,
             )
         )
-    return Scores(outputs, *map(str, signatures.values()))
+    return outputs, list(map(str, signatures.values()))
 
 
 def _figures(result: Any, first: Any) -> tuple[float, float, float | None]:
