@@ -1,7 +1,7 @@
 """Several models on one text, with paired bootstrap intervals."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from itertools import combinations
 from typing import Any
 
@@ -51,7 +51,7 @@ class Comparison:
     """Of each model, and after the last of several seeds, of their mean."""
     differences: list[Difference]
     """Between every two models, and then between each mean and the other `systems`."""
-    systems: list[str] = field(default_factory=list)
+    systems: list[str]
     """The means, and the models that are in none."""
 
     @staticmethod

@@ -121,6 +121,8 @@ class RnngConfig(ModelConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings(Settings):
+    decay_per_epoch: ClassVar[float] = 32
+
     epochs: int = _setting(30, _EPOCHS, 1)
     max_minutes: float | None = _setting(None, "Time budget, proposal fitting included.", 0.01)
     patience: int = _setting(3, "Stop after this many epochs with no gain on dev.", 1)
@@ -136,10 +138,10 @@ class TrainingSettings(Settings):
     seed: int = _setting(0, _SEED, below=2**32)
 
     def weight_decay_for(self, steps_per_epoch: int) -> float:
-        """By default, weights fade over about four epochs, whatever the size of an epoch."""
+        """By default, weights fade over three or four epochs, whatever the size of an epoch."""
         if self.weight_decay is not None:
             return self.weight_decay
-        return 32 / max(steps_per_epoch, 100)
+        return self.decay_per_epoch / max(steps_per_epoch, 100)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,8 +154,10 @@ class RnngTrainingSettings(TrainingSettings):
 @dataclass(frozen=True, kw_only=True)
 class TransformerTrainingSettings(TrainingSettings):
     scope: ClassVar[str] = "transformer"
+    decay_per_epoch: ClassVar[float] = 53.5
 
-    learning_rate: float = _setting(0.003, _LEARNING_RATE, 1e-9)
+    epochs: int = _setting(24, _EPOCHS, 1)
+    learning_rate: float = _setting(0.006, _LEARNING_RATE, 1e-9)
 
 
 def translation_defaults(model: str, subwords: bool) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from rnnglm.folder import PathLike
 from samplers.evaluation import perplexity
 from treebanks import Input, InputError, ReadOptions, Sentence
 from treebanks.files import split_words
-from treebanks.reading import line_of, read_lines
+from treebanks.parallel import read_plain
+from treebanks.reading import line_of, read_all
 
 _BAR = "|||"
 
@@ -68,9 +69,9 @@ def rescore(
     """
     if not math.isfinite(weight):
         raise InputError(f"--weight must be a finite number, not {weight}")
-    lines = read_lines(text, read, raw=False)
-    is_list = best or _BAR in " ".join(next(filter(None, lines)).typed)
-    entries = [_read_entry(x.sentence, is_list, raw) if x else None for x in lines]
+    lines = read_plain(text, read) if raw else read_all(text, read or ReadOptions(), Sentence)
+    is_list = best or _BAR in " ".join(next(filter(None, lines)).words)
+    entries = [_read_entry(x, is_list, raw) if x else None for x in lines]
     sentences = list(dict.fromkeys(x.sentence for x in entries if x and x.sentence))
     result = perplexity(folder, sentences, **options)
     rows = {sentence: row for row, sentence in enumerate(sentences)}

@@ -14,7 +14,11 @@ from rnnglm.settings import NgramConfig
 from rnnglm.vocabulary import Vocabulary
 from treebanks import Sentence
 
-CONFIGS = {"lstm": {"size": 5, "layers": 2}, "transformer": {"size": 8, "heads": 2}, "ngram": {"order": 4}}
+CONFIGS = {
+    "lstm": {"size": 5, "layers": 2},
+    "transformer": {"size": 8, "heads": 2},
+    "ngram": {"order": 4},
+}
 PAIRS = {"abcab": "pq", "c": "rrqpq", "bbz": "", "abcabca": "pq", "a": "z"}
 
 

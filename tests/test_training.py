@@ -107,6 +107,16 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(
     assert_same_weights(train(model).folder, trained[model])
 
 
+def test_a_translation_run_resumes_but_not_with_other_sources(train, monkeypatch):
+    options = {"train_source": ["p q", "q"] * 150, "dev_source": ["p"] * 30, "batch_size": 100}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        interrupt(patch, 4)
+        train(**options)
+    with pytest.raises(InputError, match="another --train"):
+        train(**options | {"train_source": ["q", "p q"] * 150})
+    assert_same_weights(train(**options).folder, train(out="unbroken", **options).folder)
+
+
 def test_a_run_interrupted_while_fitting_resumes_there(
     train, trained, treebank, tmp_path, monkeypatch
 ):
@@ -184,8 +194,10 @@ def test_a_damaged_folder_names_the_file(name, damage, message, trained, treeban
 def test_folders_of_every_released_format_score_as_they_did(name):
     folder, dev = FIXTURES / name, FIXTURES / "dev.mrg"
     logged = min(entry["dev_perplexity"] for entry in json.loads((folder / "log.json").read_text()))
-    assert rnnglm.score(folder, dev).perplexity == pytest.approx(logged, rel=1e-5)
-    assert samplers.perplexity(folder, dev, particles=100).perplexity < logged * (1 + 1e-5)
+    source = [" ".join(x.words[::-1]) for x in read_trees(dev)] if "source" in name else None
+    assert rnnglm.score(folder, dev, source=source).perplexity == pytest.approx(logged, rel=1e-5)
+    marginal = samplers.perplexity(folder, dev, source=source, particles=100)
+    assert marginal.perplexity < logged * (1 + 1e-5)
 
 
 @pytest.mark.parametrize("name", ["format-1-rnng", "format-2-rnng"])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from rnnglm.models.base import Decoder, LinearModel, NeuralModel, Padded
 from rnnglm.models.layers import TiedWords, dropout, lstm_layers, recurrent_weight
@@ -39,15 +39,19 @@ class LstmModel(NeuralModel, LinearModel):
             inputs = dropout(
                 states, config.layer_dropout if depth else config.dropout, self.training
             )
-            recurrent = {"weight_hh_l0": recurrent_weight(layer, config.weight_dropout)}
-            outputs, carried[depth] = torch.func.functional_call(
-                layer, recurrent, (inputs, carried.get(depth))
-            )
+            outputs, carried[depth] = self._run(layer, inputs, carried.get(depth))
             if self.source:
                 rows = (states + outputs).flatten(0, 1)
                 outputs = self.source.hops[depth](rows, memory).view_as(states)
             states = outputs
         return (self.source.output_norm(states) if self.source else states).flatten(0, 1)
+
+    def _run(self, layer: nn.Module, *arguments: object) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        # Swapping a weight in is not safe while threads share the model, as they do in decoding.
+        if not self.training:
+            return layer(*arguments)
+        dropped = {"weight_hh_l0": recurrent_weight(layer, self.config.weight_dropout)}
+        return torch.func.functional_call(layer, dropped, arguments)
 
     def step_log_probs(self, batch: Sequence[np.ndarray], sources: Sources = None) -> Tensor:
         padded = Padded(batch)
