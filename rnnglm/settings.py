@@ -51,7 +51,8 @@ _SEED = "Seed of all randomness."
 _EPOCHS = "Most passes over the training data."
 _DROPOUT = "Dropout on inputs and outputs."
 _LAYER_DROPOUT = "Dropout between layers."
-_LAYERS = "Layers of the LSTM or Transformer."
+WORDS_FOR_TWO_LAYERS = 120_000
+_LAYERS = f"Layers. Past {WORDS_FOR_TWO_LAYERS:,} training words, an LSTM or RNNG gets 2."
 _LEARNING_RATE = "AdamW's peak learning rate."
 
 

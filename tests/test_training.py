@@ -13,6 +13,7 @@ from conftest import TINY
 import rnnglm
 import samplers
 from rnnglm.training import trainer
+from rnnglm.training.run import TrainingRun
 from samplers import training
 from treebanks import InputError, parse_trees, read_trees
 
@@ -70,6 +71,14 @@ def test_the_seed_decides_the_weights(train, trained):
         contents(other)["weights.safetensors"] != contents(trained["lstm"])["weights.safetensors"]
     )
     assert torch.equal(before, torch.get_rng_state())
+
+
+def test_a_larger_corpus_gets_a_second_layer_unless_told_otherwise(tmp_path):
+    def layers(words, **settings):
+        run = TrainingRun("lstm", ["a " * 1000] * (words // 1000), ["a"], tmp_path, **settings)
+        return len(run.trainer.model.layers)
+
+    assert [layers(120_000), layers(121_000), layers(121_000, layers=1)] == [1, 2, 1]
 
 
 def test_early_stopping_keeps_the_best_model(train):

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,14 @@ from rnnglm.folder import ModelFolder, PathLike, choose_device
 from rnnglm.models.base import LanguageModel, NeuralModel
 from rnnglm.models.registry import model_class
 from rnnglm.progress import logger
-from rnnglm.settings import Settings, TrainingSettings, option_name, translation_defaults
+from rnnglm.settings import (
+    WORDS_FOR_TWO_LAYERS,
+    ModelConfig,
+    Settings,
+    TrainingSettings,
+    option_name,
+    translation_defaults,
+)
 from rnnglm.training import data
 from rnnglm.training.corpus import Corpus
 from rnnglm.training.recorder import Recorder
@@ -76,7 +83,7 @@ class TrainingRun:
             raise InputError("--subwords leaves no word unknown: drop --min-count and --vocabulary")
         if train_source is not None:
             settings = translation_defaults(model, subwords=not is_closed) | settings
-        config, self.settings = _split(kind, settings)
+        config, self.settings = _split(kind, dict(settings))
         self.device = choose_device(device)
         self.folder = ModelFolder(out)
         if self.folder.files() and not self.folder.checkpoint.exists() and not overwrite:
@@ -94,6 +101,9 @@ class TrainingRun:
         dev_data = read_targets(dev, dev_source, read, trees=needs_trees and dev_source is None)
         if kind.uses_trees:
             train_data, dev_data = (data.with_trees(x, annotate) for x in (train_data, dev_data))
+        is_large = sum(len(each.words) for each in train_data) > WORDS_FOR_TWO_LAYERS
+        if is_large and isinstance(config, ModelConfig) and "layers" not in settings:
+            config = replace(config, layers=2)
         words = data.make_vocabulary(train_data, self.settings, vocabulary)
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(self.settings.seed)
