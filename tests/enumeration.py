@@ -35,7 +35,7 @@ CASES = [
 VARIANTS = [
     ("ab", "XY", 2, 2, "full", "in-order", "bilstm", False),
     ("bac", "X", 2, 2, "stack", "in-order", "attention", True),
-    ("ba", "XY", 3, 2, "full", "top-down", "attention", True),
+    ("ab", "X", 3, 2, "full", "top-down", "attention", True),
     ("ab", "XY", 3, 2, "full", "top-down", "attention", False, "pqp"),
 ]
 

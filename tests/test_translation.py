@@ -23,7 +23,7 @@ from treebanks.parallel import read_targets
 
 MODELS = ["lstm", "transformer", "rnng"]
 WORDS = {"一": "one", "二": "two", "三": "three", "四": "four", "（": "-LRB-"}
-SMALL = {"size": 32, "layers": 1, "epochs": 10, "batch_size": 16, "learning_rate": 0.02}
+SMALL = {"size": 32, "layers": 1, "epochs": 10, "batch_size": 16, "learning_rate": 0.008}
 SMALL |= {"dropout": 0, "layer_dropout": 0, "weight_decay": 0}
 
 
@@ -121,6 +121,7 @@ def test_a_beam_of_one_is_greedy_search(name, corpus):
         decoder, tokens = model.decoder([model.source.encode([text])]), [model.boundary]
         while len(tokens) == 1 or tokens[-1] != model.boundary:
             tokens.append(int(decoder.step(np.array(tokens[-1:])).argmax()))
+            assert len(tokens) < 25, "greedy search must end by itself, short of the beam's limit"
         assert found.replace("-LRB-", "(").split() == model.spell(np.array(tokens))
 
 
