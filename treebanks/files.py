@@ -1,6 +1,7 @@
 """Finding the files of an input and turning them into text."""
 
 import gzip
+import os
 import re
 import sys
 import zlib
@@ -16,6 +17,16 @@ _NOT_DATA = re.compile(r"(?i)^(\.|__MACOSX|readme|licen[cs]e|thumbs\.db|desktop\
 class Document(NamedTuple):
     name: str
     text: str
+
+    @property
+    def lines(self) -> list[str]:
+        """Blank ones too. A final line break begins no further line."""
+        return self.text.removesuffix("\n").split("\n") if self.text else []
+
+
+def input_name(source: object, otherwise: str) -> str:
+    """For a message: an input's path, or `otherwise` if it is a list."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise
 
 
 def decode(name: str, data: bytes, encoding: str | None) -> Document:

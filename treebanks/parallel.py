@@ -1,9 +1,9 @@
 """Targets paired with their sources, line by line."""
 
-import os
 from dataclasses import replace
 
 from treebanks.errors import InputError
+from treebanks.files import input_name
 from treebanks.options import ReadOptions
 from treebanks.reading import Input, read_all, read_sentences, read_trees
 from treebanks.tree import Sentence, Tree
@@ -29,9 +29,9 @@ def align(targets: Input, sources: Input, options: ReadOptions | None) -> list[P
         theirs = list(filter(None, theirs))
     if len(ours) != len(theirs):
         raise InputError(
-            f"{_name(targets, 'the target')} has {len(ours):,} "
+            f"{input_name(targets, 'the target')} has {len(ours):,} "
             f"{'trees' if isinstance(ours[0], Tree) else 'lines'}, but "
-            f"{_name(sources, 'the source')} has {len(theirs):,} lines"
+            f"{input_name(sources, 'the source')} has {len(theirs):,} lines"
         )
     return [pair for pair in zip(ours, theirs, strict=True) if any(pair)]
 
@@ -53,7 +53,3 @@ def read_targets(
 
 def _line_numbers(lines: list[Sentence | None]) -> list[int]:
     return [each.origin.line for each in lines if each and each.origin]
-
-
-def _name(source: Input, otherwise: str) -> str:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise

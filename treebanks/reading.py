@@ -96,7 +96,7 @@ def _read_document(document: Document, options: ReadOptions) -> Sequence[Sentenc
         options.format == "auto" and looks_like_brackets(document.text)
     ):
         return read_brackets(document, options)
-    lines = document.text.removesuffix("\n").split("\n") if document.text else []
+    lines = document.lines
     return [_from_text(line, Origin(document.name, number)) for number, line in enumerate(lines, 1)]
 
 

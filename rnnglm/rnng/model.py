@@ -161,6 +161,7 @@ class Rnng(NeuralModel):
         engine.compute()
         symbols = np.concatenate(batch, dtype=np.int64)
         sentences = np.arange(len(batch)).repeat([len(example) for example in batch])
+        # One tree shares nothing, and an attention plot needs its steps in order.
         if self.training or len(batch) == 1:
             return self._log_probs_at(engine, states, symbols, sentences)
         # Trees drawn for one sentence share most of their steps.

@@ -83,7 +83,7 @@ class TrainingRun:
             raise InputError("--subwords leaves no word unknown: drop --min-count and --vocabulary")
         if train_source is not None:
             settings = translation_defaults(model, subwords=not is_closed) | settings
-        config, self.settings = _split(kind, dict(settings))
+        config, self.settings = _split(kind, settings)
         self.device = choose_device(device)
         self.folder = ModelFolder(out)
         if self.folder.files() and not self.folder.checkpoint.exists() and not overwrite:
@@ -183,7 +183,8 @@ class TrainingRun:
 def _split(
     kind: type[LanguageModel], settings: dict[str, Any]
 ) -> tuple[Settings, TrainingSettings]:
-    own = {f.name: settings.pop(f.name) for f in fields(kind.config_type) if f.name in settings}
-    if strays := settings.keys() - {field.name for field in fields(kind.settings_type)}:
+    own = {f.name: settings[f.name] for f in fields(kind.config_type) if f.name in settings}
+    others = {name: value for name, value in settings.items() if name not in own}
+    if strays := others.keys() - {field.name for field in fields(kind.settings_type)}:
         raise InputError(f"{option_name(min(strays))} is not a setting of the {kind.name} model")
-    return kind.config_type(**own), kind.settings_type(**settings)
+    return kind.config_type(**own), kind.settings_type(**others)

@@ -15,7 +15,7 @@ from rnnglm.settings import TOKENIZERS
 from rnnglm.tables import as_text
 from rnnglm.translation.ribes import sentence_ribes
 from treebanks import InputError, Origin, ReadOptions
-from treebanks.files import read_documents
+from treebanks.files import input_name, read_documents
 
 Lines = str | os.PathLike[str] | Sequence[str]
 _RESAMPLES = 1000
@@ -91,15 +91,17 @@ def bleu(
     while first and not first[-1]:
         first.pop()
     if not first:
-        raise InputError("no sentences found", _name(reference, "the reference"))
+        raise InputError("no sentences found", input_name(reference, "the reference"))
     references = [first, *(_read(x, "a further reference", read, len(first)) for x in also)]
     for line, own in enumerate(zip(*references, strict=True), start=1):
         if not any(own):
-            raise InputError("this reference is blank", Origin(_name(reference, "the list"), line))
+            raise InputError(
+                "this reference is blank", Origin(input_name(reference, "the list"), line)
+            )
     named = (
         list(outputs.items())
         if isinstance(outputs, Mapping)
-        else [(_name(x, f"output {number}"), x) for number, x in enumerate(outputs, start=1)]
+        else [(input_name(x, f"output {number}"), x) for number, x in enumerate(outputs, start=1)]
     )
     systems = [(name, _read(lines, name, read, len(first))) for name, lines in named]
     # An accent typed as two characters would match no output's.
@@ -111,15 +113,11 @@ def bleu(
     return Scores(outcomes, *(each + "|norm:nfc" * (not is_composed) for each in signatures))
 
 
-def _name(lines: Lines, otherwise: str) -> str:
-    return os.fspath(lines) if isinstance(lines, str | os.PathLike) else otherwise
-
-
 def _read(source: Lines, name: str, read: ReadOptions | None, count: int = 0) -> list[str]:
-    name, lines = _name(source, name), source
+    name, lines = input_name(source, name), source
     if isinstance(lines, str | os.PathLike):
-        texts = (text for _, text in read_documents(name, (read or ReadOptions()).encoding))
-        lines = [line for text in texts if text for line in text.removesuffix("\n").split("\n")]
+        documents = read_documents(name, (read or ReadOptions()).encoding)
+        lines = [line for document in documents for line in document.lines]
     lines = [line.strip() for line in lines]
     if count and (len(lines) < count or any(lines[count:])):
         raise InputError(f"has {len(lines):,} lines, but the reference has {count:,}", name)
@@ -157,10 +155,10 @@ def _score(
     _, bleus, chrfs = results.values()
     outputs = []
     for (name, lines), one, other in zip(systems, bleus, chrfs, strict=True):
-        ribes = [
-            100 * max((sentence_ribes(words(line), each) for each in own), default=0)
-            for line, own in zip(lines, wanted, strict=True)
-        ]
+        pairs = zip(map(words, lines), wanted, strict=True)
+        ribes = 100 * np.array(
+            [max((sentence_ribes(found, each) for each in own), default=0) for found, own in pairs]
+        )
         rng = np.random.default_rng(0)
         means = [rng.choice(ribes, len(ribes)).mean() for _ in range(_RESAMPLES)]
         margin = float(np.ptp(np.percentile(means, [2.5, 97.5])) / 2)
